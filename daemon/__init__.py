@@ -1,0 +1,1 @@
+"""The running program: episodes, alerts, reports and the command line."""

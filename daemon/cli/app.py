@@ -1,0 +1,30 @@
+"""The `wirewren` program: its commands, and how it fails."""
+
+from __future__ import annotations
+
+import sys
+
+import typer
+
+from wirewren.daemon.cli.terminal import remark
+from wirewren.feature_extraction.errors import InputError
+
+app = typer.Typer(
+    help="A streaming network intrusion detector: few alerts, each with its reason.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    """Run a command. A fault in the user's input is one line and exit status 1."""
+    try:
+        app()
+    except InputError as error:
+        remark(f"wirewren: {error}")
+        sys.exit(1)
+    except OSError as error:
+        subject = f"{error.filename}: " if error.filename else ""
+        remark(f"wirewren: {subject}{error.strerror or error}")
+        sys.exit(1)

@@ -1,0 +1,38 @@
+"""What every command shows on standard error: progress bars and remarks."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+
+Advance = Callable[[str, float], None]  # what is being done, and the share of the job done so far
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a file name or cell cannot drive the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def remark(line: str) -> None:
+    """Write one line to standard error."""
+    print(printable(line), file=sys.stderr)
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[Advance]:
+    """Show a bar while standard error is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda _description, _done: None
+        return
+
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        task = bar.add_task("", total=1.0)
+        yield lambda description, done: bar.update(
+            task, description=escape(printable(description)), completed=done
+        )

@@ -1,0 +1,72 @@
+"""How kernels are compiled and cached.
+
+A `kernel` is called from Python and cached on disk; a `step` is called only from compiled code.
+Neither may allocate: callers own every array, which spares reference counting on each call.
+Indexing is bounds-checked unless a function opts out, which none that reads packet bytes does.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE_ROOT = Path(__file__).parent.parent
+_OWN_IMPORT = re.compile(r"^from wirewren\.([\w.]+) import (?:\(([^)]*)\)|(.*))", re.MULTILINE)
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "boundscheck": True, "no_cfunc_wrapper": True}
+
+
+def kernel(**options: Any) -> Callable[[Function], Function]:
+    """Compile a function that Python calls. `options` go to `numba.njit`."""
+
+    def decorate(function: Function) -> Function:
+        dispatcher = numba.njit(**{**_OPTIONS, "nogil": True, **options})(function)
+        # Numba reads its cache folder from this global when caching is switched on.
+        users_folder = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = str(_cache_folder(Path(function.__code__.co_filename)))
+        try:
+            dispatcher.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = users_folder
+        return cast(Function, dispatcher)
+
+    return decorate
+
+
+def step(**options: Any) -> Callable[[Function], Function]:
+    """Compile a function that only kernels call. Hot ones pass `forceinline=True`."""
+    decorate = numba.njit(**{**_OPTIONS, "no_cpython_wrapper": True, **options})
+    return cast(Callable[[Function], Function], decorate)
+
+
+@functools.cache
+def _cache_folder(source: Path) -> Path:
+    """Name a folder after all the code that a kernel can contain.
+
+    Numba alone watches only the kernel's own file, and would run old code from the others.
+    """
+    sources, waiting = {source}, [source]
+    while waiting:
+        found = _own_imports(waiting.pop()) - sources
+        sources |= found
+        waiting += found
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources)))
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or home, "wirewren", digest.hexdigest()[:16])
+
+
+@functools.cache
+def _own_imports(source: Path) -> set[Path]:
+    modules = []
+    for module, wrapped, plain in _OWN_IMPORT.findall(source.read_text(encoding="utf-8")):
+        modules += [module, *(f"{module}.{name}" for name in re.findall(r"\w+", wrapped + plain))]
+    paths = (_PACKAGE_ROOT / f"{module.replace('.', '/')}.py" for module in modules)
+    return {path for path in paths if path.is_file()}

@@ -1,0 +1,37 @@
+"""KDD'99's service names, and the ports and ICMP types that they stand for."""
+
+TCP_SERVICES = {
+    7: "echo", 9: "discard", 11: "systat", 13: "daytime", 15: "netstat", 20: "ftp_data",
+    21: "ftp", 22: "ssh", 23: "telnet", 25: "smtp", 37: "time", 42: "name", 43: "whois",
+    53: "domain", 57: "mtp", 70: "gopher", 71: "remote_job", 77: "rje", 79: "finger", 80: "http",
+    84: "ctf", 87: "link", 95: "supdup", 101: "hostnames", 102: "iso_tsap", 105: "csnet_ns",
+    109: "pop_2", 110: "pop_3", 111: "sunrpc", 113: "auth", 117: "uucp_path", 119: "nntp",
+    137: "netbios_ns", 138: "netbios_dgm", 139: "netbios_ssn", 143: "imap4", 150: "sql_net",
+    175: "vmnet", 179: "bgp", 210: "Z39_50", 389: "ldap", 433: "nnsp", 443: "http_443",
+    512: "exec", 513: "login", 514: "shell", 515: "printer", 520: "efs", 530: "courier",
+    540: "uucp", 543: "klogin", 544: "kshell", 2784: "http_2784", 5190: "aol", 6000: "X11",
+    6667: "IRC", 8001: "http_8001",
+}  # fmt: skip
+UDP_SERVICES = {53: "domain_u", 69: "tftp_u", 123: "ntp_u"}
+
+# By (type, code); a code of None stands for any.
+ICMP_SERVICES = {
+    (8, None): "eco_i", (0, None): "ecr_i", (5, None): "red_i", (11, None): "tim_i",
+    (3, 1): "urh_i", (3, 3): "urp_i",
+}  # fmt: skip
+ICMP6_SERVICES = {
+    (128, None): "eco_i", (129, None): "ecr_i", (137, None): "red_i", (3, None): "tim_i",
+    (1, 3): "urh_i", (1, 4): "urp_i",
+}  # fmt: skip
+
+_ONLY_IN_KDD_FILES = ("harvest", "pm_dump", "icmp")
+
+# `other` comes first, so that a zeroed record has it.
+SERVICES = (
+    "other",
+    "private",
+    *TCP_SERVICES.values(),
+    *UDP_SERVICES.values(),
+    *ICMP_SERVICES.values(),
+    *_ONLY_IN_KDD_FILES,
+)
