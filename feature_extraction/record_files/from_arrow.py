@@ -1,0 +1,155 @@
+"""Arrow columns of any reasonable type become records.
+
+Columns are found by name. A clean column is converted by one cast; any other is read one distinct
+value at a time. Nothing here hands Python values to pyarrow, since that makes it import pandas.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from wirewren.feature_extraction.record_files import cells
+from wirewren.feature_extraction.schema import (
+    CONTEXT_FEATURES,
+    FIELDS,
+    IDENTITY,
+    KDD_FEATURES,
+    RECORD,
+    Field,
+    Kind,
+    RecordTable,
+    address_halves,
+)
+
+FORMAT_KEY = b"wirewren.records.version"
+FORMAT_VERSION = 1
+
+# Ours, then those of the common copies of KDD and NSL-KDD. The first that is present counts.
+LABEL_COLUMNS = (
+    "label", "labels", "attack", "attack_type", "class", "xattack", "outcome", "target",
+    "connection_type",
+)  # fmt: skip
+
+_SHOWN_CHARACTERS = 40
+_SHOWN_COLUMNS = 4
+
+
+class BadCellError(ValueError):
+    """A cell that cannot be read. `row` counts from 0 within its batch."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+def from_arrow(batch: pa.RecordBatch, decimal_mark: str = ".") -> RecordTable:
+    """Convert a batch; raise ValueError if a feature is missing or cannot be read.
+
+    Identity columns never cause a failure, since spreadsheets ruin times and scoring needs none.
+    If one is missing or unreadable, all are zero and `has_identity` is false.
+    """
+    check_schema(batch.schema)
+    batch.validate(full=True)
+    columns = dict(zip(map(cells.column_name, batch.schema.names), batch.columns, strict=True))
+    records = np.zeros(batch.num_rows, RECORD)
+
+    def read(fields: Sequence[Field]) -> None:
+        values = [_values(columns[field.name], field, decimal_mark) for field in fields]
+        for field, column in zip(fields, values, strict=True):
+            records[field.name] = column
+
+    has_context = CONTEXT_FEATURES[0].name in columns
+    read(KDD_FEATURES + CONTEXT_FEATURES if has_context else KDD_FEATURES)
+    has_identity = False
+    with contextlib.suppress(KeyError, ValueError):
+        read(IDENTITY)
+        has_identity = True
+    return RecordTable(records, has_identity, has_context, _labels(columns))
+
+
+def check_schema(schema: pa.Schema) -> None:
+    """Raise ValueError unless these are the columns of records that this release can read."""
+    version = (schema.metadata or {}).get(FORMAT_KEY, b"1")
+    if not version.isdigit() or int(version) > FORMAT_VERSION:
+        raise ValueError("written in a newer record format: upgrade wirewren")
+    names = [cells.column_name(name) for name in schema.names]
+    for name in (*FIELDS, *LABEL_COLUMNS):
+        if names.count(name) > 1:
+            raise ValueError(f"has two columns named {name}")
+    has_context = any(field.name in names for field in CONTEXT_FEATURES)
+    needed = KDD_FEATURES + CONTEXT_FEATURES if has_context else KDD_FEATURES
+    missing = [field.name for field in needed if field.name not in names]
+    if len(missing) == len(needed):
+        raise ValueError("not a record file: it has none of the 41 KDD features")
+    if missing:
+        rest = len(missing) - _SHOWN_COLUMNS
+        listed = ", ".join(missing[:_SHOWN_COLUMNS]) + (f" and {rest} more" if rest > 0 else "")
+        raise ValueError(f"has no column for {listed}")
+
+
+def _values(column: pa.Array, field: Field, decimal_mark: str) -> NDArray[Any]:
+    if field.kind is Kind.TIME:
+        return _times(column)
+    if field.kind is Kind.ADDRESS:
+        halves = _each_distinct(column, field.name, _address, np.uint64)
+        return halves.reshape(-1, 2)
+    if field.kind is Kind.CATEGORY:
+        return _each_distinct(column, field.name, lambda cell: cells.category(cell, field), "u1")
+    with contextlib.suppress(ValueError, pa.ArrowException):
+        values = _as_numpy(column.cast(pa.from_numpy_dtype(field.storage)), field.storage)
+        if values.min() >= 0 and values.max() <= cells.largest(field):
+            return values
+    return _each_distinct(
+        column, field.name, lambda cell: cells.number(cell, field, decimal_mark), field.storage
+    )
+
+
+def _address(cell: str) -> tuple[int, int]:
+    return address_halves(cells.bare(cell))
+
+
+def _times(column: pa.Array) -> NDArray[np.int64]:
+    """Read timestamps or ISO 8601 text. A time without a zone is in UTC, as we wrote it."""
+    if not pa.types.is_integer(column.type):  # a bare number's unit is unknown
+        for zone in ("UTC", None):
+            with contextlib.suppress(pa.ArrowException):
+                return _as_numpy(column.cast(pa.timestamp("ns", zone)), "i8")
+    raise ValueError("not times")
+
+
+def _labels(columns: dict[str, pa.Array]) -> NDArray[np.str_] | None:
+    name = next((name for name in LABEL_COLUMNS if name in columns), None)
+    return None if name is None else _each_distinct(columns[name], name, cells.label, np.str_)
+
+
+def _each_distinct(
+    column: pa.Array, name: str, parse: Callable[[str], object], dtype: Any
+) -> NDArray[Any]:
+    try:
+        encoded = column.cast(pa.string()).dictionary_encode(null_encoding="encode")
+    except pa.ArrowException:
+        raise ValueError(f"column {name} holds {column.type}, not single values") from None
+    codes = _as_numpy(encoded.indices, "i4")
+    values = []
+    for code, cell in enumerate(encoded.dictionary.to_pylist()):
+        try:
+            values.append(parse(cell or ""))
+        except ValueError as error:
+            shown = (cell or "").strip()[:_SHOWN_CHARACTERS]
+            problem = f"{shown!r} {error}" if shown else "the cell is empty"
+            raise BadCellError(int(np.argmax(codes == code)), f"column {name}: {problem}") from None
+    return np.array(values, dtype).take(codes, axis=0)
+
+
+def _as_numpy(column: pa.Array, storage: str) -> NDArray[Any]:
+    if column.null_count:
+        raise ValueError("has empty cells")
+    if not len(column):
+        return np.empty(0, storage)
+    return np.frombuffer(column.buffers()[1], storage, column.offset + len(column))[column.offset :]
