@@ -1,10 +1,11 @@
 """What one cell means, however a person or a spreadsheet spelled it.
 
-Each function raises ValueError with a phrase that can follow the cell's text in a message.
+A cell that makes no sense raises ValueError with a phrase that can follow the cell's text in a message.
 """
 
 from __future__ import annotations
 
+import csv
 import re
 from decimal import Decimal
 
@@ -15,6 +16,16 @@ from wirewren.feature_extraction.schema import Field, Kind
 _TRUTH = {"true": 1, "false": 0, "yes": 1, "no": 0, "wahr": 1, "falsch": 0, "vrai": 1, "faux": 0}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([\s'\u2019.,])\d{3}(\1\d{3})*(?!\d)")
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    """Return the cells of one line."""
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def delimiter_of(line: str) -> str:
+    """Return the delimiter that gives a line the most cells."""
+    return max(",;\t|", key=lambda delimiter: len(split(line, delimiter)))
 
 
 def bare(cell: str) -> str:

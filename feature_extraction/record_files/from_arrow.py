@@ -15,6 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from wirewren.feature_extraction.record_files import cells
+from wirewren.feature_extraction.record_files.columns import FORMAT_KEY, FORMAT_VERSION
 from wirewren.feature_extraction.schema import (
     CONTEXT_FEATURES,
     FIELDS,
@@ -26,9 +27,6 @@ from wirewren.feature_extraction.schema import (
     RecordTable,
     address_halves,
 )
-
-FORMAT_KEY = b"wirewren.records.version"
-FORMAT_VERSION = 1
 
 # Ours, then those of the common copies of KDD and NSL-KDD. The first that is present counts.
 LABEL_COLUMNS = (

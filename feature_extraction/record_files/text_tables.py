@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import itertools
+import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -18,7 +19,6 @@ from wirewren.feature_extraction.record_files import cells
 from wirewren.feature_extraction.schema import FIELDS, KDD_FEATURES, Protocol
 
 BLOCK_CHARACTERS = 1 << 22  # read at a time; also the limit on a line, and on what precedes row 1
-DELIMITERS = ",;\t|"
 
 _KDD_COLUMNS = (*(field.name for field in KDD_FEATURES), "label", "difficulty")
 _FEWEST_HEADINGS = 3  # field names that make a line the header, not a title
@@ -60,11 +60,6 @@ def text_pieces(text: TextIO) -> Iterator[Piece]:
     return _delimited_pieces(itertools.chain([body], blocks), layout, _decimal_mark(body, layout))
 
 
-def split_cells(line: str, delimiter: str) -> list[str]:
-    """Return the cells of one line."""
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-
-
 def _blocks(text: TextIO) -> Iterator[str]:
     """Yield whole lines, many at a time."""
     while block := text.read(BLOCK_CHARACTERS):
@@ -86,8 +81,8 @@ def _find_layout(start: str) -> _Layout:
             continue
         if line.strip().lower() == "@data":
             return _Layout(attributes, ",", index + 1)
-        delimiter = max(DELIMITERS, key=lambda candidate: len(split_cells(line, candidate)))
-        row = split_cells(line, delimiter)
+        delimiter = cells.delimiter_of(line)
+        row = cells.split(line, delimiter)
         if sum(cells.column_name(cell) in FIELDS for cell in row) >= _FEWEST_HEADINGS:
             return _Layout(row, delimiter, index + 1, line.removesuffix("\n"))
         filled = [cells.bare(cell).lower() for cell in row if cell.strip()]
@@ -107,7 +102,7 @@ def _kdd_names(row: list[str], line: int) -> list[str]:
 def _decimal_mark(body: str, layout: _Layout) -> str:
     """Tell from the rates of the first rows whether `1,000` is one or a thousand."""
     for line in itertools.islice(io.StringIO(body), 200):
-        for cell in split_cells(line, layout.delimiter):
+        for cell in cells.split(line, layout.delimiter):
             if _DECIMAL_COMMA.fullmatch(cell.strip()):
                 return ","
     return "."
@@ -161,20 +156,21 @@ def _json_pieces(blocks: Iterator[str]) -> Iterator[Piece]:
 
 
 def _json_piece(block: str, first_line: int) -> Piece:
-    def place_of(row: int) -> str:
-        lines = [n for n, line in enumerate(block.split("\n"), first_line) if line.strip()]
-        return f"line {lines[min(row, len(lines) - 1)]}"
+    def numbered() -> list[tuple[int, str]]:
+        return [(n, line) for n, line in enumerate(block.split("\n"), first_line) if line.strip()]
 
     encoded = block.encode()
     options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(encoded) + 1)
     try:
         table = pyarrow.json.read_json(pa.BufferReader(encoded), options)
-    except pa.ArrowInvalid as error:
-        problem, _, row = str(error).rpartition(" in row ")
-        if not row.isdigit():
-            raise
-        raise ValueError(f"{place_of(int(row))}: {problem}") from None
-    return Piece(_one_batch(table), place_of)
+    except pa.ArrowInvalid:
+        for number, line in numbered():
+            try:
+                json.loads(line)
+            except (ValueError, RecursionError):
+                raise ValueError(f"line {number}: JSON that is cut off or malformed") from None
+        raise
+    return Piece(_one_batch(table), lambda row: f"line {numbered()[: row + 1][-1][0]}")
 
 
 def _one_batch(table: pa.Table) -> pa.RecordBatch:

@@ -1,0 +1,124 @@
+"""Compiled steps that spell a value in ASCII.
+
+Each writes to `out` from `at` and returns the new end. Bounds are not checked: the caller leaves
+`LONGEST_VALUE` bytes of room. Positions are unsigned, which spares Numba's test for negative ones.
+"""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wirewren.feature_extraction.jit import step
+from wirewren.feature_extraction.schema import IPV4_MAPPED, SECOND
+
+Bytes: TypeAlias = NDArray[np.uint8]
+Integer: TypeAlias = Any  # a machine integer of any width, as a kernel sees it
+
+LONGEST_VALUE = 40  # an IPv6 address, and a byte of slack
+
+_ZERO, _DOT, _COLON, _DASH, _T, _Z = b"0.:-TZ"
+_HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
+_OCTETS = np.array([list(f"{octet}.".ljust(4).encode()) for octet in range(256)], np.uint8)
+_TEN = np.uint64(10)
+
+
+@step(boundscheck=False, forceinline=True)
+def put_byte(out: Bytes, at: int, byte: Integer) -> int:
+    out[np.uint64(at)] = byte
+    return at + 1
+
+
+@step(boundscheck=False, forceinline=True)
+def _put_digits(out: Bytes, at: int, value: Integer, digits: int) -> int:
+    rest = np.uint64(value)
+    for place in range(digits):
+        put_byte(out, at + digits - 1 - place, _ZERO + np.int64(rest % _TEN))
+        rest //= _TEN
+    return at + digits
+
+
+@step(boundscheck=False, forceinline=True)
+def put_number(out: Bytes, at: int, value: Integer) -> int:
+    if value < _TEN:
+        return put_byte(out, at, _ZERO + np.int64(value))
+    digits, rest = 1, value
+    while rest >= _TEN:
+        digits, rest = digits + 1, rest // _TEN
+    return _put_digits(out, at, value, digits)
+
+
+@step(boundscheck=False, forceinline=True)
+def put_rate(out: Bytes, at: int, rate: np.float32) -> int:
+    """Spell as `%.2f` does."""
+    hundredths = int(np.rint(np.float64(rate) * 100))
+    at = put_byte(out, put_byte(out, at, _ZERO + hundredths // 100), _DOT)
+    return _put_digits(out, at, hundredths % 100, 2)
+
+
+@step(boundscheck=False)
+def put_time(out: Bytes, at: int, nanoseconds: Integer) -> int:
+    """Spell as `2024-03-01T08:00:02.123456789Z`."""
+    seconds = nanoseconds // SECOND
+    year, month, day = _civil_date(seconds // 86400)
+    at = put_byte(out, _put_digits(out, at, year, 4), _DASH)
+    at = put_byte(out, _put_digits(out, at, month, 2), _DASH)
+    at = put_byte(out, _put_digits(out, at, day, 2), _T)
+    at = put_byte(out, _put_digits(out, at, seconds // 3600 % 24, 2), _COLON)
+    at = put_byte(out, _put_digits(out, at, seconds // 60 % 60, 2), _COLON)
+    at = put_byte(out, _put_digits(out, at, seconds % 60, 2), _DOT)
+    return put_byte(out, _put_digits(out, at, nanoseconds % SECOND, 9), _Z)
+
+
+@step(forceinline=True)
+def _civil_date(days_since_1970: int) -> tuple[int, int, int]:
+    # Years are counted from 1 March of year 0, so that a leap day is a year's last.
+    days = days_since_1970 + 719_468
+    century = (4 * days + 3) // 146_097
+    days -= 146_097 * century // 4
+    year = (4 * days + 3) // 1461
+    days -= 1461 * year // 4
+    month = (5 * days + 2) // 153
+    day = days - (153 * month + 2) // 5 + 1
+    return 100 * century + year + month // 10, (month + 2) % 12 + 1, day
+
+
+@step(boundscheck=False, forceinline=True)
+def put_address(out: Bytes, at: int, high: Integer, low: Integer) -> int:
+    if high != 0 or low >> 32 != IPV4_MAPPED >> 32:
+        return _put_ipv6(out, at, high, low)
+    for shift in range(24, -1, -8):
+        octet = low >> shift & 0xFF
+        for index in range(4):
+            put_byte(out, at + index, _OCTETS[octet, index])
+        at += 2 + (octet >= 10) + (octet >= 100)
+    return at - 1
+
+
+@step(boundscheck=False)
+def _put_ipv6(out: Bytes, at: int, high: Integer, low: Integer) -> int:
+    """Follow RFC 5952: `::` stands for the first longest run of two or more zero groups."""
+    gap_start, gap_end, run = -1, -1, 0
+    for index in range(8):
+        run = run + 1 if _group(high, low, index) == 0 else 0
+        if run > max(1, gap_end - gap_start):
+            gap_start, gap_end = index + 1 - run, index + 1
+    for index in range(8):
+        if index == gap_start:
+            at = put_byte(out, put_byte(out, at, _COLON), _COLON)
+        if gap_start <= index < gap_end:
+            continue
+        if index != 0 and index != gap_end:
+            at = put_byte(out, at, _COLON)
+        group = _group(high, low, index)
+        for shift in range(12, -1, -4):
+            put_byte(out, at, _HEX[group >> shift & 15])
+            at += (group >> shift != 0) | (shift == 0)  # a leading zero is overwritten
+    return at
+
+
+@step(forceinline=True)
+def _group(high: Integer, low: Integer, index: int) -> Integer:
+    return (high if index < 4 else low) >> 48 - 16 * (index & 3) & 0xFFFF

@@ -1,0 +1,184 @@
+"""Records become an Arrow batch, with addresses as text and categories as names.
+
+Arrays are made from buffers: `pyarrow.array` would import pandas, which is slow to load.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from wirewren.feature_extraction.community_id import ID_LENGTH, write_community_ids
+from wirewren.feature_extraction.jit import kernel, step
+from wirewren.feature_extraction.record_files.columns import (
+    COLUMNS,
+    COMMUNITY_ID,
+    FORMAT_KEY,
+    FORMAT_VERSION,
+    TextColumn,
+    as_words,
+    joined,
+    offset_of,
+)
+from wirewren.feature_extraction.record_files.spelling import (
+    LONGEST_VALUE,
+    Bytes,
+    Integer,
+    put_address,
+)
+from wirewren.feature_extraction.schema import FIELDS, RECORD, Field, Kind, Records
+
+_WORDS = RECORD.itemsize // 8
+_TILE = 128  # records that stay in the first-level cache while their fields are picked out
+
+
+def _arrow_type(field: Field) -> pa.DataType:
+    special = {
+        Kind.TIME: pa.timestamp("ns", "UTC"),
+        Kind.ADDRESS: pa.string(),
+        Kind.CATEGORY: pa.dictionary(pa.int8(), pa.string()),
+    }
+    return special.get(field.kind) or pa.from_numpy_dtype(field.storage)
+
+
+def _strings(bounds: NDArray[np.int32], text: Bytes) -> pa.Array:
+    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(text)]
+    return pa.Array.from_buffers(pa.string(), len(bounds) - 1, buffers)
+
+
+_TYPES = {COMMUNITY_ID: pa.string(), **{name: _arrow_type(f) for name, f in FIELDS.items()}}
+_CATEGORIES = {name: _strings(*joined(f.categories)) for name, f in FIELDS.items() if f.categories}
+_ADDRESSES = [name for name, field in FIELDS.items() if field.kind is Kind.ADDRESS]
+_NAMES_BY_WIDTH = {
+    width: [name for name in FIELDS if RECORD[name].itemsize == width] for width in (1, 2, 4, 8)
+}
+_OFFSETS = tuple(np.array(list(map(offset_of, names))) for names in _NAMES_BY_WIDTH.values())
+
+
+@functools.cache
+def arrow_schema(text_columns: tuple[str, ...] = ()) -> pa.Schema:
+    """Return the schema of records with these further text columns."""
+    fields = [pa.field(name, _TYPES.get(name, pa.string())) for name in COLUMNS + text_columns]
+    return pa.schema(fields, {FORMAT_KEY: str(FORMAT_VERSION)})
+
+
+def to_arrow(records: Records, **texts: str | TextColumn) -> pa.RecordBatch:
+    """Convert records, and add a column for each of `texts`. The batch shares no memory."""
+    builder = BatchBuilder(len(records), tuple(texts))
+    builder.add(records, texts)
+    return builder.take()
+
+
+class BatchBuilder:
+    """Gathers records into one batch, in memory that it reuses.
+
+    Arrow's cost per batch equals that of 2,000 records, so a writer joins small batches.
+    """
+
+    def __init__(self, capacity: int, text_columns: tuple[str, ...]) -> None:
+        self.capacity = capacity
+        self.rows = 0
+        self._schema = arrow_schema(text_columns)
+        self._texts: dict[str, list[pa.Array]] = {name: [] for name in text_columns}
+        self._ids = np.empty((capacity, ID_LENGTH), np.uint8)
+        self._id_bounds = np.arange(capacity + 1, dtype=np.int32) * ID_LENGTH
+        self._addresses = {
+            name: (np.zeros(capacity + 1, np.int32), np.empty(capacity * LONGEST_VALUE, np.uint8))
+            for name in _ADDRESSES
+        }
+        self._columns = tuple(
+            np.empty((len(names), capacity), f"u{width}")
+            for width, names in _NAMES_BY_WIDTH.items()
+        )
+        self._tile = np.empty((_WORDS, _TILE), np.uint64)
+
+    def add(self, records: Records, texts: Mapping[str, str | TextColumn]) -> None:
+        start, end = self.rows, self.rows + len(records)
+        if end > self.capacity:
+            raise ValueError(f"{end} records exceed the capacity of {self.capacity}")
+        records = np.ascontiguousarray(records, RECORD)
+        words = as_words(records)
+        for name, arrays in self._texts.items():
+            arrays.append(_text_array(TextColumn.of(texts[name], len(records))))
+        write_community_ids(records, self._ids[start:end])
+        for name, (bounds, text) in self._addresses.items():
+            _spell_addresses(words, offset_of(name) // 8, bounds[start:], text)
+        _transpose(words, self._tile, _OFFSETS, self._columns, start)
+        self.rows = end
+
+    def take(self) -> pa.RecordBatch:
+        """Return what was added, and start afresh. The next `add` overwrites the batch."""
+        rows, self.rows = self.rows, 0
+        arrays = {COMMUNITY_ID: _strings(self._id_bounds[: rows + 1], self._ids[:rows])}
+        for name, (bounds, text) in self._addresses.items():
+            arrays[name] = _strings(bounds[: rows + 1], text[: bounds[rows]])
+        for names, columns in zip(_NAMES_BY_WIDTH.values(), self._columns, strict=True):
+            arrays.update(_fixed_width_arrays(names, columns[:, :rows]))
+        for name, parts in self._texts.items():
+            arrays[name] = pa.concat_arrays(parts)
+            parts.clear()
+        ordered = [arrays[name] for name in self._schema.names]
+        return pa.RecordBatch.from_arrays(ordered, schema=self._schema)
+
+
+def _fixed_width_arrays(names: Sequence[str], columns: NDArray[Any]) -> dict[str, pa.Array]:
+    arrays, rows = {}, columns.shape[1]
+    for name, column in zip(names, columns, strict=True):
+        buffers = [None, pa.py_buffer(column)]
+        if name in _CATEGORIES:
+            array = pa.DictionaryArray.from_buffers(_TYPES[name], rows, buffers, _CATEGORIES[name])
+        else:
+            array = pa.Array.from_buffers(_TYPES[name], rows, buffers)
+        arrays[name] = array
+    return arrays
+
+
+def _text_array(column: TextColumn) -> pa.Array:
+    codes = np.ascontiguousarray(column.codes, np.int32)
+    indices = pa.Array.from_buffers(pa.int32(), len(codes), [None, pa.py_buffer(codes)])
+    return _strings(*joined(column.values)).take(indices)
+
+
+@kernel(boundscheck=False)
+def _transpose(
+    words: NDArray[np.uint64],
+    tile: NDArray[np.uint64],
+    offsets: tuple[NDArray[np.int64], ...],
+    columns: tuple[NDArray[Any], ...],
+    start: int,
+) -> None:
+    """Move whole words, a tile of records at a time; SIMD then cuts the fields out of them."""
+    for first in range(0, len(words), _TILE):
+        rows = min(_TILE, len(words) - first)
+        for row in range(rows):
+            for word in range(_WORDS):
+                tile[word, row] = words[np.uint64(first + row), word]
+        _cut_fields(tile, rows, offsets[0], columns[0], start + first)
+        _cut_fields(tile, rows, offsets[1], columns[1], start + first)
+        _cut_fields(tile, rows, offsets[2], columns[2], start + first)
+        _cut_fields(tile, rows, offsets[3], columns[3], start + first)
+
+
+@step(boundscheck=False)
+def _cut_fields(
+    tile: NDArray[np.uint64], rows: int, offsets: NDArray[np.int64], columns: NDArray[Any], at: int
+) -> None:
+    for column in range(len(offsets)):
+        word, shift = offsets[column] >> 3, 8 * (offsets[column] & 7)
+        for row in range(rows):
+            columns[column, np.uint64(at + row)] = tile[word, row] >> shift
+
+
+@kernel(boundscheck=False)
+def _spell_addresses(
+    words: NDArray[np.uint64], place: int, bounds: NDArray[np.int32], text: Bytes
+) -> None:
+    end: Integer = np.int64(bounds[0])
+    for row in range(len(words)):
+        end = put_address(text, end, words[row, place], words[row, place + 1])
+        bounds[row + 1] = end
