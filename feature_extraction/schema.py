@@ -58,7 +58,7 @@ class Opening(IntEnum):
     ack = 3  # a bare ACK
     fin = 4  # FIN with ACK
     rst = 5
-    odd = 6  # flags that no TCP stack sends: none, FIN alone, SYN with FIN
+    odd = 6  # what no stack sends: no flags, FIN alone, overlapping or oversized fragments
     datagram = 7  # UDP to one host
     multicast = 8  # UDP or ICMP to a group or broadcast address, or neighbour discovery
     request = 9  # an ICMP request

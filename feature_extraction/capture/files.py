@@ -1,0 +1,93 @@
+"""One capture file, or standard input, read as blocks of frames."""
+
+from __future__ import annotations
+
+import os
+import stat
+import sys
+from collections.abc import Callable, Generator
+from pathlib import Path
+
+import numpy as np
+
+from wirewren.feature_extraction.capture import decompression, pcap, pcapng
+from wirewren.feature_extraction.capture.frames import FRAME, MAX_FRAME, FrameBlock
+from wirewren.feature_extraction.errors import InputError
+
+STANDARD_INPUT = Path("-")
+BLOCK_BYTES = 1 << 21
+BLOCK_FRAMES = 1 << 13
+
+
+class CaptureFile:
+    """A pcap or pcapng file, plain or compressed with gzip or zstd.
+
+    A file that breaks off yields all that came before, and `fault` then says what happened.
+    """
+
+    def __init__(self, path: Path, block_bytes: int = BLOCK_BYTES) -> None:
+        self.path = path
+        self.name = "standard input" if path == STANDARD_INPUT else str(path)
+        self.fault: str | None = None
+        self.frames_read = 0
+        self.bytes_read = 0  # of the file as stored, where it has a size
+        self._block_bytes = block_bytes
+        status = os.fstat(sys.stdin.fileno()) if path == STANDARD_INPUT else path.stat()
+        self.size = status.st_size if stat.S_ISREG(status.st_mode) else 0
+        self.rereadable = stat.S_ISREG(status.st_mode) and path != STANDARD_INPUT
+
+    def blocks(self) -> Generator[FrameBlock, None, None]:
+        """Read the file from its start. Raise InputError if it is no capture at all."""
+        self.fault, self.frames_read = None, 0
+        source = sys.stdin.fileno() if self.path == STANDARD_INPUT else self.path
+        with open(source, "rb", closefd=self.path != STANDARD_INPUT) as stored:
+            try:
+                for block in self._parse(decompression.reader(stored)):
+                    self.frames_read += len(block.frames)
+                    self.bytes_read = stored.tell() if self.size else 0
+                    yield block
+            except EOFError:
+                self.fault = f"{self.name}: cut off after {self.frames_read:,} packets"
+            except (pcap.DamagedCapture, *decompression.FAULTS) as cause:
+                self.fault = f"{self.name}: damaged after {self.frames_read:,} packets: {cause}"
+        if self.fault and not self.frames_read:
+            raise InputError(self.fault)
+
+    def _parse(self, read_into: Callable[[memoryview], int]) -> Generator[FrameBlock, None, None]:
+        # Only the front is ever touched, unless a frame is larger than a block.
+        buffer = np.empty(self._block_bytes + MAX_FRAME + 64, np.uint8)
+        frames = np.empty(BLOCK_FRAMES, FRAME)
+        parser: pcap.PcapParser | pcapng.PcapngParser | None = None
+        filled = 0
+        while fresh := read_into(buffer[filled : filled + self._block_bytes].data):
+            filled += fresh
+            if parser is None:
+                if filled < 4:
+                    continue
+                parser = self._parser_for(buffer[:4].tobytes())
+            data, at = buffer[:filled], 0
+            while True:
+                count, end = parser.parse(data, at, frames)
+                if count:
+                    yield FrameBlock(data, frames[:count])
+                if end == at:
+                    break
+                at = end
+            if at:
+                filled -= at
+                buffer[:filled] = data[at:]
+        if parser is None:
+            cause = "too short to be a capture" if filled else "the file is empty"
+            raise InputError(f"{self.name}: {cause}")
+        if filled:
+            raise EOFError
+
+    def _parser_for(self, magic: bytes) -> pcap.PcapParser | pcapng.PcapngParser:
+        if magic == pcapng.MAGIC:
+            return pcapng.PcapngParser()
+        if magic in pcap.MAGICS:
+            return pcap.PcapParser()
+        raise InputError(
+            f"{self.name}: not a pcap or pcapng capture, plain, gzip or zstd "
+            f"(it starts with {magic.hex(' ')})"
+        )

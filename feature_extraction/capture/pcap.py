@@ -1,0 +1,72 @@
+"""The classic pcap container, in either byte order and time unit."""
+
+from __future__ import annotations
+
+import struct
+
+import numpy as np
+
+from wirewren.feature_extraction.capture.frames import MAX_FRAME
+from wirewren.feature_extraction.jit import kernel, step
+from wirewren.feature_extraction.machine import Bytes, be32, le32
+from wirewren.feature_extraction.schema import SECOND, Records, Row
+
+_FILE_HEADER = 24
+
+# Magic number: nanoseconds per tick, and the size of a frame's header.
+_VARIANTS = {0xA1B2C3D4: (1000, 16), 0xA1B23C4D: (1, 16), 0xA1B2CD34: (1000, 24)}
+MAGICS = {struct.pack(order + "I", magic): order for magic in _VARIANTS for order in "<>"}
+
+_LAYOUT = np.dtype([("big_endian", "?"), ("tick", "i8"), ("header", "i8"), ("link", "i8")])
+
+
+class DamagedCapture(Exception):
+    """The bytes at the front make no sense, so nothing after them can be found."""
+
+
+class PcapParser:
+    """Finds the frames in the bytes of one pcap file."""
+
+    def __init__(self) -> None:
+        self._layout: Row = None
+
+    def parse(self, data: Bytes, at: int, frames: Records) -> tuple[int, int]:
+        """Fill `frames` from `data[at:]`; return their number and where to go on."""
+        if self._layout is None:
+            if len(data) - at < _FILE_HEADER:
+                return 0, at
+            order = MAGICS[data[at : at + 4].tobytes()]
+            magic, link = struct.unpack_from(order + "I16xI", data.data, at)
+            self._layout = np.array((order == ">", *_VARIANTS[magic], link & 0xFFFF), _LAYOUT)[()]
+            return 0, at + _FILE_HEADER
+        count, end, damaged = _split(data, at, self._layout, frames)
+        if damaged and not count:
+            raise DamagedCapture("a packet has an impossible length")
+        return count, end
+
+
+@step(forceinline=True)
+def word(data: Bytes, at: int, big_endian: bool) -> int:
+    """Read 32 bits in the file's byte order."""
+    value: int = be32(data, at) if big_endian else le32(data, at)
+    return value
+
+
+@kernel()
+def _split(data: Bytes, at: int, layout: Row, frames: Records) -> tuple[int, int, bool]:
+    count, big_endian = 0, layout.big_endian
+    while count < len(frames) and at + layout.header <= len(data):
+        captured, length = word(data, at + 8, big_endian), word(data, at + 12, big_endian)
+        if captured > MAX_FRAME:
+            return count, at, True
+        if at + layout.header + captured > len(data):
+            break
+        frame: Row = frames[count]
+        ticks = word(data, at + 4, big_endian)
+        frame.time = word(data, at, big_endian) * SECOND + ticks * layout.tick
+        frame.offset = at + layout.header
+        frame.captured, frame.length = captured, max(captured, length)
+        frame.link = layout.link
+        at += layout.header + captured
+        count += 1
+    return count, at, False

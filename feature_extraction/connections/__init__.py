@@ -1,0 +1,1 @@
+"""Packets to connections, and the decision of when each is written as a record."""

@@ -1,0 +1,99 @@
+"""A connection's own fields of a record: its identity, the basic features and packet counts."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from wirewren.feature_extraction import services
+from wirewren.feature_extraction.connections import tcp
+from wirewren.feature_extraction.connections.table import DESTINATION, SOURCE
+from wirewren.feature_extraction.decoding.packet import ICMP, TCP, UDP
+from wirewren.feature_extraction.jit import step
+from wirewren.feature_extraction.machine import Bytes, signed
+from wirewren.feature_extraction.schema import SECOND, ConnState, Opening, Protocol, Row
+
+_CODE = {name: code for code, name in enumerate(services.SERVICES)}
+_FTP_DATA = _CODE["ftp_data"]
+
+
+def _by_port(names: dict[int, str]) -> Bytes:
+    codes = np.full(1 << 16, _CODE["other"], np.uint8)
+    codes[:1024] = _CODE["private"]
+    codes[list(names)] = [_CODE[name] for name in names.values()]
+    return codes
+
+
+def _by_type_and_code(names: dict[tuple[int, int | None], str]) -> Bytes:
+    codes = np.full((256, 256), _CODE["other"], np.uint8)
+    for (kind, code), name in names.items():
+        codes[kind, slice(None) if code is None else code] = _CODE[name]
+    return codes
+
+
+_TCP_CODES, _UDP_CODES = _by_port(services.TCP_SERVICES), _by_port(services.UDP_SERVICES)
+_ICMP_CODES = _by_type_and_code(services.ICMP_SERVICES)
+_ICMP6_CODES = _by_type_and_code(services.ICMP6_SERVICES)
+
+
+@step(forceinline=True)
+def _service(connection: Row) -> int:
+    src_port, dest_port = connection.src_port, connection.dest_port
+    if connection.ip_proto == TCP:
+        return _FTP_DATA if src_port == 20 and dest_port >= 1024 else signed(_TCP_CODES[dest_port])
+    if connection.ip_proto == UDP:
+        return signed(_UDP_CODES[dest_port])
+    codes = _ICMP_CODES if connection.ip_proto == ICMP else _ICMP6_CODES
+    return signed(codes[src_port, dest_port])
+
+
+@step(forceinline=True, boundscheck=False)
+def has_failed(connection: Row) -> bool:
+    if connection.ip_proto == TCP:
+        return tcp.has_failed(connection)
+    if connection.opening == Opening.multicast or connection.opening == Opening.reply:
+        return False
+    if connection.ip_proto == UDP:
+        sides = connection.sides
+        return bool(sides[SOURCE].packets == 0 or sides[DESTINATION].packets == 0)
+    return not connection.answered
+
+
+@step(forceinline=True, boundscheck=False)
+def _describe_protocol(connection: Row, record: Row) -> None:
+    if connection.ip_proto == TCP:
+        state = tcp.conn_state(connection)
+        record.protocol_type = Protocol.tcp
+        record.conn_state, record.flag = state, tcp.kdd_flag(state)
+        return
+    record.flag = ConnState.SF
+    if connection.ip_proto != UDP:
+        record.protocol_type, record.conn_state = Protocol.icmp, ConnState.OTH
+        return
+    record.protocol_type = Protocol.udp
+    if connection.sides[DESTINATION].packets == 0:
+        record.conn_state = ConnState.S0
+    else:
+        record.conn_state = ConnState.SF if connection.sides[SOURCE].packets else ConnState.SHR
+
+
+@step(forceinline=True, boundscheck=False)
+def describe(connection: Row, record: Row) -> None:
+    source, destination = connection.sides[SOURCE], connection.sides[DESTINATION]
+    key, src = connection.key, 2 if connection.descending else 0
+    record.src_ip[0], record.src_ip[1] = key[src], key[src + 1]
+    record.dest_ip[0], record.dest_ip[1] = key[2 - src], key[3 - src]
+    record.src_port, record.dest_port = connection.src_port, connection.dest_port
+    record.ip_proto, record.service = connection.ip_proto, _service(connection)
+    _describe_protocol(connection, record)
+
+    lasted = connection.latest - connection.started
+    record.start_time, record.end_time = connection.start_time, connection.start_time + lasted
+    record.duration = record.end_time // SECOND - record.start_time // SECOND
+    record.src_bytes, record.dst_bytes = tcp.payload_bytes(source), tcp.payload_bytes(destination)
+    record.src_packets, record.dst_packets = source.packets, destination.packets
+    record.src_packet_rate = source.packets * (SECOND / max(lasted, SECOND))
+    same_host = key[0] == key[2] and key[1] == key[3]
+    has_ports = record.protocol_type != Protocol.icmp
+    record.land = same_host and has_ports and connection.src_port == connection.dest_port
+    record.wrong_fragment, record.urgent = connection.wrong_fragment, connection.urgent
+    record.opening, record.failed = connection.opening, has_failed(connection)

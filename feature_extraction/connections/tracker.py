@@ -1,0 +1,284 @@
+"""Assigns packets to connections, and runs the timers between them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from wirewren.feature_extraction import hashing
+from wirewren.feature_extraction.connections import roles, tcp
+from wirewren.feature_extraction.connections.review import (
+    NOTE,
+    UDP_TIMEOUT,
+    Output,
+    review,
+)
+from wirewren.feature_extraction.connections.table import (
+    DESTINATION,
+    SOURCE,
+    Queue,
+    Table,
+    claim,
+    dequeue,
+    enqueue,
+    first_due,
+    least_valuable,
+    new_table,
+)
+from wirewren.feature_extraction.content import inspection
+from wirewren.feature_extraction.content.inspection import Inspector
+from wirewren.feature_extraction.decoding.decoder import PacketBatch
+from wirewren.feature_extraction.decoding.packet import SYN, TCP, UDP, Role
+from wirewren.feature_extraction.decoding.transport import set_message_key
+from wirewren.feature_extraction.hashing import NONE
+from wirewren.feature_extraction.jit import kernel, step
+from wirewren.feature_extraction.machine import prefetch, signed, zero
+from wirewren.feature_extraction.schema import RECORD, SECOND, Records, Row
+
+BATCH_RECORDS = 1 << 12
+MAX_STRAYS = 16  # more late packets than this are a connection of their own
+_NEWS_INTERVAL = SECOND
+_LOOKAHEAD = 8
+
+
+class Tracker:
+    """Turns packets into records that still lack their window features."""
+
+    def __init__(self, max_connections: int, inspector: Inspector, counters: Row) -> None:
+        self._table = new_table(max_connections)
+        self._inspector = inspector
+        self._counters = counters
+        self._output = Output(
+            np.zeros(BATCH_RECORDS, RECORD),
+            np.zeros(BATCH_RECORDS, NOTE),
+            np.zeros(1, [("written", "i8")])[0],
+        )
+
+    @property
+    def open_connections(self) -> int:
+        return int(self._table.state["used"])
+
+    def track(
+        self, batch: PacketBatch, until: int = 0, ending: bool = False
+    ) -> Iterator[tuple[Records, Records]]:
+        """Take in packets, then run timers up to `until`; yield each batch that fills up."""
+        done = 0
+        while True:
+            done = _track(
+                batch, done, until, ending, self._table, self._inspector, self._output,
+                self._counters,
+            )  # fmt: skip
+            if self._output.cursor["written"] < BATCH_RECORDS:
+                return
+            yield self.take()
+
+    def take(self) -> tuple[Records, Records]:
+        """Hand over the records so far, with their notes, which are valid until the next call."""
+        records, notes, cursor = self._output
+        count, cursor["written"] = cursor["written"], 0
+        if count:
+            self._output = Output(np.zeros(BATCH_RECORDS, RECORD), notes, cursor)
+        return records[:count], notes[:count]
+
+
+@step(forceinline=True, boundscheck=False)
+def _open(table: Table, packet: Row, solicited: bool) -> int:
+    """Start a connection with this packet, which is not yet counted."""
+    slot = claim(table)
+    connection: Row = table.connections[slot]
+    zero(connection)
+    opening = roles.opening_of(packet, solicited)
+    has_ports = packet.ip_proto == TCP or packet.ip_proto == UDP
+    if not has_ports and packet.role == Role.error:
+        set_message_key(packet, 0)
+    hashing.copy_words(packet.key, connection.key)
+    connection.hash, connection.ip_proto, connection.opening = packet.hash, packet.ip_proto, opening
+    connection.start_time, connection.started = packet.time, table.state.now
+    if roles.is_from_server(packet, opening):
+        connection.descending = not packet.descending
+        connection.src_port, connection.dest_port = packet.dest_port, packet.src_port
+    else:
+        connection.descending = packet.descending
+        connection.src_port, connection.dest_port = packet.src_port, packet.dest_port
+    if has_ports or packet.role == Role.request:
+        hashing.insert(table.cells, signed(packet.hash), slot)
+    enqueue(table, slot, Queue.held)
+    return slot
+
+
+@step()
+def _move(table: Table, slot: int, which: Queue) -> None:
+    dequeue(table, slot)
+    enqueue(table, slot, which)
+
+
+@step()
+def _replace(table: Table, slot: int) -> None:
+    """Make way for a newer connection with the same key."""
+    connection: Row = table.connections[slot]
+    hashing.remove(table.cells, signed(connection.hash), slot)
+    connection.replaced = True
+    if connection.queue != Queue.held and connection.queue != Queue.reported:
+        _move(table, slot, Queue.urgent)
+
+
+@step(forceinline=True)
+def _direction(connection: Row, packet: Row) -> int:
+    return SOURCE if packet.descending == connection.descending else DESTINATION
+
+
+@step(forceinline=True, boundscheck=False)
+def _belongs_to(connection: Row, packet: Row, now: int) -> bool:
+    """Say whether a packet with this connection's key continues it."""
+    if packet.ip_proto != TCP:
+        return bool(packet.ip_proto == UDP and now - connection.latest < UDP_TIMEOUT)
+    direction = _direction(connection, packet)
+    if connection.queue == Queue.reported:
+        side = connection.sides[direction]
+        fresh = packet.size > 0 and not 0 <= tcp.position(side, signed(packet.seq)) <= side.sent
+        return not (packet.flags & SYN or fresh or connection.strays == MAX_STRAYS)
+    return not (packet.flags & SYN and tcp.starts_anew(connection, direction, packet))
+
+
+@step(forceinline=True, boundscheck=False)
+def _connection_for(table: Table, packet: Row, counters: Row) -> int:
+    slot = hashing.find(table.cells, table.connections, packet.key, signed(packet.hash))
+    solicited = False
+    if slot != NONE:
+        known: Row = table.connections[slot]
+        if _belongs_to(known, packet, table.state.now):
+            return slot
+        if packet.ip_proto == TCP or packet.ip_proto == UDP or packet.role == Role.request:
+            _replace(table, slot)
+        else:
+            solicited = True
+            known.answered |= packet.role == Role.reply
+    counters.connections += 1
+    return _open(table, packet, solicited)
+
+
+@step(forceinline=True, boundscheck=False)
+def _count(connection: Row, direction: int, packet: Row, now: int) -> None:
+    side = connection.sides[direction]
+    side.packets += side.packets < 0xFFFFFFFF
+    connection.latest, connection.changed = now, True
+    if packet.wrong_fragment > connection.wrong_fragment:
+        connection.wrong_fragment, connection.has_news = packet.wrong_fragment, True
+    if packet.ip_proto == TCP:
+        tcp.observe(connection, direction, packet)
+    else:
+        side.sent += packet.size
+
+
+@step(forceinline=True, boundscheck=False)
+def _reschedule(table: Table, slot: int) -> None:
+    connection: Row = table.connections[slot]
+    if connection.has_news and table.state.now - connection.recorded >= _NEWS_INTERVAL:
+        wanted = Queue.urgent
+    elif connection.ip_proto == TCP and tcp.is_closed(connection):
+        wanted = Queue.closing
+    else:
+        wanted = Queue.active
+    if connection.queue != wanted:
+        _move(table, slot, wanted)
+
+
+@step(forceinline=True, boundscheck=False)
+def _take_in(
+    table: Table, inspector: Inspector, batch: PacketBatch, packet: Row, counters: Row
+) -> None:
+    slot = _connection_for(table, packet, counters)
+    connection: Row = table.connections[slot]
+    if connection.queue == Queue.reported:
+        connection.strays += 1
+        counters.stray_packets += 1
+        return
+    direction = _direction(connection, packet)
+    _count(connection, direction, packet, table.state.now)
+    if packet.ip_proto == TCP and packet.size and connection.inspection != inspection.NOT_INSPECTED:
+        buffer = batch.rebuilt if packet.rebuilt else batch.data
+        frame = buffer[packet.origin : packet.origin + packet.captured]
+        payload = frame[packet.payload_at : packet.ip_end]
+        inspection.inspect(inspector, slot, connection, direction, packet, payload)
+    if connection.queue != Queue.held:
+        _reschedule(table, slot)
+
+
+@step(forceinline=True, boundscheck=False)
+def _look_ahead(table: Table, packets: Records, at: int) -> None:
+    """Fetch the index cell of a coming packet, and the connection of a nearer one."""
+    if at + 2 * _LOOKAHEAD < len(packets):
+        mask = len(table.cells) - 1
+        prefetch(table.cells, packets[at + 2 * _LOOKAHEAD]["hash"] & mask)
+        cell = table.cells[packets[at + _LOOKAHEAD]["hash"] & mask]
+        prefetch(table.connections, (cell & 0xFFFFFFFF) - 1)
+
+
+@step(forceinline=True, boundscheck=False)
+def _look_behind(table: Table, slot: int) -> None:
+    """Fetch what the next reviews in this connection's queue will need."""
+    following = table.connections[slot]["later"]
+    if following != NONE:
+        prefetch(table.cells, table.connections[following]["hash"] & len(table.cells) - 1)
+        prefetch(table.connections, table.connections[following]["later"])
+
+
+@step()
+def _give_up(table: Table, counters: Row) -> tuple[int, bool]:
+    """Choose a connection to review early because the table is full, and say if it must end."""
+    slot = least_valuable(table)
+    connection: Row = table.connections[slot]
+    if connection.queue == Queue.held:
+        counters.shortened_holds += 1
+        if connection.sides[SOURCE].packets and connection.sides[DESTINATION].talked:
+            return slot, False
+    counters.evicted_connections += connection.queue != Queue.reported
+    return slot, True
+
+
+@step()
+def _next_to_end(table: Table) -> int:
+    """At the end, those with a record already go first, so that the windows' order holds."""
+    for which in range(len(table.queues)):
+        if table.queues[which]["length"]:
+            return signed(table.queues[which]["first"])
+    return NONE
+
+
+@kernel(boundscheck=False)
+def _track(
+    batch: PacketBatch,
+    done: int,
+    until: int,
+    ending: bool,
+    table: Table,
+    inspector: Inspector,
+    output: Output,
+    counters: Row,
+) -> int:
+    """Go on from packet `done` until all is done or the output is full; return where."""
+    packets, state = batch.packets, table.state
+    while output.cursor.written < len(output.records):
+        clock = packets[done]["clock"] if done < len(packets) else until
+        slot, must_end = NONE, False
+        if state.next_due <= clock:
+            slot = first_due(table, clock)
+        if slot != NONE:
+            state.now = max(state.now, table.connections[slot]["due"])
+        else:
+            state.now = max(state.now, clock)
+            if done == len(packets):
+                slot, must_end = _next_to_end(table) if ending else NONE, True
+                if slot == NONE:
+                    break
+            elif state.used == len(table.connections):
+                slot, must_end = _give_up(table, counters)
+            else:
+                _look_ahead(table, packets, done)
+                _take_in(table, inspector, batch, packets[done], counters)
+                done += 1
+                continue
+        _look_behind(table, slot)
+        review(table, inspector, slot, must_end, output, counters)
+    return done

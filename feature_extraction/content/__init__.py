@@ -1,0 +1,1 @@
+"""Payloads to the thirteen content features. Only counts leave this package."""

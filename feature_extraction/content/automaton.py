@@ -1,0 +1,111 @@
+"""Compiles all patterns into one Aho-Corasick automaton, so that a payload is read once."""
+
+from __future__ import annotations
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wirewren.feature_extraction.content.patterns import (
+    EFFECTS,
+    FALLBACK,
+    SENDERS,
+    Pattern,
+    PatternSet,
+    Phase,
+)
+from wirewren.feature_extraction.schema import Records
+
+FIRST_PROTOCOL = 2  # a connection's `inspection` uses the numbers below for "unknown" and "none"
+PROMPT = 1 << len(EFFECTS)  # the effects count only if the sender stops there
+_MATCHED = PROMPT << 1  # so that a pattern without effects still hides shorter ones
+NOBODY = 2
+
+_FOLD = bytes(range(256)).lower().replace(b"\r", b"\n").replace(b"\0", b"\n")
+_PROTOCOL = np.dtype(
+    [
+        ("depth", "2i8"),
+        ("connection_depth", "i8"),
+        ("logged_in_by", "i8"),
+        ("start", "i8"),  # the state after a line break
+        ("telnet_options", "?"),
+    ],
+    align=True,
+)
+
+
+class Automaton(NamedTuple):
+    moves: NDArray[np.uint16]  # state, byte -> state
+    match_of: NDArray[np.uint16]  # state -> row of `effects`, or 0
+    effects: NDArray[np.uint16]  # match, protocol, direction, phase -> bits
+    protocol_of: NDArray[np.uint8]  # port -> protocol
+    protocols: Records
+
+
+def compile_patterns(patterns: PatternSet) -> Automaton:
+    numbers = {name: FIRST_PROTOCOL + at for at, name in enumerate(patterns.protocols)}
+    children, endings = _trie(patterns.patterns)
+    moves, fallback = _moves(children)
+    match_of = np.zeros(len(children), np.uint16)
+    effects = [np.zeros((FIRST_PROTOCOL + len(numbers), len(SENDERS), len(Phase)), np.uint16)]
+    for state, shorter in fallback.items():
+        match_of[state] = match_of[shorter]
+        if state in endings:
+            own = _effects_of(endings[state], numbers, effects[0])
+            effects.append(np.where(own, own, effects[match_of[shorter]]))
+            match_of[state] = len(effects) - 1
+
+    protocol_of = np.full(1 << 16, numbers[FALLBACK], np.uint8)
+    protocols = np.zeros(len(effects[0]), _PROTOCOL)
+    for name, protocol in patterns.protocols.items():
+        protocol_of[list(protocol.ports)] = numbers[name]
+        protocols[numbers[name]] = (
+            (protocol.client_depth, protocol.server_depth),
+            protocol.connection_depth or 1 << 62,
+            SENDERS.index(protocol.logged_in_by) if protocol.logged_in_by else NOBODY,
+            moves[0, ord("\n")],
+            protocol.telnet_options,
+        )
+    return Automaton(moves, match_of, np.array(effects), protocol_of, protocols)
+
+
+def _trie(patterns: list[Pattern]) -> tuple[list[dict[int, int]], dict[int, list[Pattern]]]:
+    """Return each state's children by byte, and the patterns that end in a state."""
+    children: list[dict[int, int]] = [{}]
+    endings: dict[int, list[Pattern]] = {}
+    for pattern in patterns:
+        for spelling in pattern.spellings():
+            state = 0
+            for byte in spelling.translate(_FOLD):
+                state = children[state].setdefault(byte, len(children))
+                if state == len(children):
+                    children.append({})
+            endings.setdefault(state, []).append(pattern)
+    return children, endings
+
+
+def _moves(children: list[dict[int, int]]) -> tuple[NDArray[np.uint16], dict[int, int]]:
+    """Return the full table of moves, and each state's longest proper suffix, shallowest first."""
+    moves = np.zeros((len(children), 256), np.uint16)
+    fallback, order = {0: 0}, [0]
+    for state in order:
+        moves[state] = moves[fallback[state]]
+        for byte, child in children[state].items():
+            fallback[child] = int(moves[state, byte])
+            moves[state, byte] = child
+            order.append(child)
+    return moves.take(list(_FOLD), axis=1), fallback
+
+
+def _effects_of(
+    patterns: list[Pattern], numbers: dict[str, int], blank: NDArray[np.uint16]
+) -> NDArray[np.uint16]:
+    table = blank.copy()
+    for pattern in patterns:
+        bits = sum(1 << EFFECTS.index(effect) for effect in set(pattern.effects))
+        bits |= _MATCHED | (PROMPT if pattern.prompt else 0)
+        for protocol, phase in itertools.product(pattern.protocols, pattern.when):
+            table[numbers[protocol], SENDERS.index(pattern.sender), Phase[phase]] |= bits
+    return table

@@ -1,0 +1,146 @@
+"""Reads pattern files: the built-in one, and any that a user adds to it."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
+from typing import Any
+
+from wirewren.feature_extraction.errors import InputError
+from wirewren.feature_extraction.schema import CONTENT
+
+BUILT_IN = Path(__file__).with_suffix(".toml")
+FALLBACK = "other"  # the protocol of every port that no other claims
+SENDERS = ("client", "server")
+MAX_PROTOCOLS = 32
+MAX_PATTERN_BYTES = 30_000  # all patterns together
+
+# An effect is a bit: one for each content feature, then these.
+EFFECTS = (*(feature.name for feature in CONTENT), "password")
+
+
+class Phase(IntEnum):
+    """How far a login has got. Effects move it, and patterns can depend on it."""
+
+    anonymous = 0
+    password_sent = 1
+    logged_in = 2
+    su_tried = 3
+
+
+@dataclass(frozen=True)
+class Protocol:
+    ports: Sequence[int] = ()
+    client_depth: int = 4096
+    server_depth: int = 4096
+    connection_depth: int = 0  # no limit
+    telnet_options: bool = False
+    logged_in_by: str = ""
+
+
+@dataclass(frozen=True)
+class Pattern:
+    protocols: Sequence[str]
+    sender: str
+    effects: Sequence[str]
+    text: Sequence[str] = ()
+    bytes: Sequence[str] = ()
+    when: Sequence[str] = tuple(Phase.__members__)
+    prompt: bool = False
+
+    def spellings(self) -> Iterator[bytearray]:
+        yield from (bytearray(text, "utf-8") for text in self.text)
+        yield from (bytearray.fromhex(digits) for digits in self.bytes)
+
+
+@dataclass
+class PatternSet:
+    protocols: dict[str, Protocol] = field(default_factory=dict)
+    patterns: list[Pattern] = field(default_factory=list)
+
+
+def load_patterns(additions: Sequence[Path] = ()) -> PatternSet:
+    """Read the built-in file and then each addition, whose protocol settings override."""
+    loaded = PatternSet()
+    for path in (BUILT_IN, *additions):
+        try:
+            _add(loaded, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        except ValueError as error:
+            raise InputError(f"{path}: {error}") from None
+    return loaded
+
+
+def _add(loaded: PatternSet, document: Mapping[str, Any]) -> None:
+    _check_keys(document, {"protocols": dict, "patterns": [dict]}, "top level")
+    for name, settings in document.get("protocols", {}).items():
+        _check_keys(settings, _PROTOCOL_KEYS, f"protocol {name}")
+        known = loaded.protocols.get(name, Protocol())
+        ports = [*known.ports, *settings.get("ports", ())]
+        loaded.protocols[name] = Protocol(**{**vars(known), **settings, "ports": ports})
+        _check_protocol(loaded.protocols[name], f"protocol {name}")
+    for number, settings in enumerate(document.get("patterns", ()), 1):
+        _check_keys(settings, _PATTERN_KEYS, f"pattern {number}")
+        if missing := {"protocols", "sender", "effects"} - settings.keys():
+            raise ValueError(f"pattern {number}: {min(missing)} is missing")
+        loaded.patterns.append(Pattern(**settings))
+        _check_pattern(loaded.patterns[-1], list(loaded.protocols), f"pattern {number}")
+    if len(loaded.protocols) > MAX_PROTOCOLS:
+        raise ValueError(f"more than {MAX_PROTOCOLS} protocols")
+    size = sum(len(text) for pattern in loaded.patterns for text in pattern.spellings())
+    if size > MAX_PATTERN_BYTES:
+        raise ValueError(f"the patterns have {size:,} bytes; the limit is {MAX_PATTERN_BYTES:,}")
+
+
+_PROTOCOL_KEYS = {
+    "ports": [int], "client_depth": int, "server_depth": int, "connection_depth": int,
+    "telnet_options": bool, "logged_in_by": str,
+}  # fmt: skip
+_PATTERN_KEYS = {
+    "protocols": [str], "sender": str, "effects": [str], "text": [str], "bytes": [str],
+    "when": [str], "prompt": bool,
+}  # fmt: skip
+_TYPE_NAMES = {int: "whole number", str: "string", bool: "true or false value", dict: "table"}
+
+
+def _check_keys(table: object, types: Mapping[str, Any], where: str) -> None:
+    if not isinstance(table, dict):
+        raise ValueError(f"{where} must be a table")
+    _check_choices(list(table), list(types), f"{where}: key")
+    for key, value in table.items():
+        if isinstance(wanted := types[key], list):
+            if type(value) is not list or any(type(item) is not wanted[0] for item in value):
+                raise ValueError(f"{where}: {key} must be a list of {_TYPE_NAMES[wanted[0]]}s")
+        elif type(value) is not wanted:
+            raise ValueError(f"{where}: {key} must be a {_TYPE_NAMES[wanted]}")
+
+
+def _check_choices(given: Sequence[str], choices: Sequence[str], what: str) -> None:
+    for value in given:
+        if value not in choices:
+            raise ValueError(f"{what} {value!r} is not one of {', '.join(choices)}")
+
+
+def _check_protocol(protocol: Protocol, where: str) -> None:
+    if protocol.logged_in_by:
+        _check_choices([protocol.logged_in_by], SENDERS, f"{where}: logged_in_by")
+    if not all(0 <= port < 1 << 16 for port in protocol.ports):
+        raise ValueError(f"{where}: ports must be from 0 to 65535")
+    depths = protocol.client_depth, protocol.server_depth, protocol.connection_depth
+    if not all(0 <= depth <= 1 << 30 for depth in depths):
+        raise ValueError(f"{where}: depths must be from 0 to {1 << 30}")
+
+
+def _check_pattern(pattern: Pattern, protocols: Sequence[str], where: str) -> None:
+    _check_choices(pattern.protocols, protocols, f"{where}: protocol")
+    _check_choices([pattern.sender], SENDERS, f"{where}: sender")
+    _check_choices(pattern.effects, EFFECTS, f"{where}: effect")
+    _check_choices(pattern.when, list(Phase.__members__), f"{where}: phase")
+    try:
+        spellings = list(pattern.spellings())
+    except ValueError:
+        raise ValueError(f"{where}: bytes must be pairs of hex digits") from None
+    if not spellings or not all(spellings):
+        raise ValueError(f"{where}: needs text or bytes, none of them empty")

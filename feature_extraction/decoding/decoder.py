@@ -1,0 +1,196 @@
+"""Walks each frame's layers down to a packet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wirewren.feature_extraction.capture.frames import FrameBlock
+from wirewren.feature_extraction.decoding import fragments, ip, links, transport, tunnels
+from wirewren.feature_extraction.decoding.packet import PACKET, SKIP_REASONS, UDP, Next, Step
+from wirewren.feature_extraction.hashing import NONE, Words, keyed_hash
+from wirewren.feature_extraction.jit import kernel, step
+from wirewren.feature_extraction.machine import Bytes, signed
+from wirewren.feature_extraction.schema import Records, Row
+
+MAX_LAYERS = 32
+_BATCH_PACKETS = 1 << 12
+_REBUILT_BYTES = 1 << 20
+
+
+class PacketBatch(NamedTuple):
+    """Packets and the two buffers that their payloads lie in. Valid until the next batch."""
+
+    packets: Records
+    data: Bytes
+    rebuilt: Bytes
+
+
+class _Workspace(NamedTuple):
+    packets: Records
+    rebuilt: Bytes
+    quoted: Row  # scratch space for the packet inside an ICMP error
+    secret: Words
+    outcomes: NDArray[np.int64]  # frames by `Next`
+    unknown_links: NDArray[np.bool_]
+    counters: Row
+
+
+class Decoder:
+    """Turns stamped frames into packets, and counts the frames that give none."""
+
+    def __init__(self, max_datagrams: int, secret: Words, counters: Row) -> None:
+        self._reassembly = fragments.new_reassembly(max_datagrams)
+        self._work = _Workspace(
+            np.zeros(_BATCH_PACKETS, PACKET),
+            np.zeros(_REBUILT_BYTES, np.uint8),
+            np.zeros(1, PACKET)[0],
+            secret,
+            np.zeros(len(Next), np.int64),
+            np.zeros(1 << 16, np.bool_),
+            counters,
+        )
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        """Frames that gave no packet, by reason."""
+        return {text: int(self._work.outcomes[reason]) for reason, text in SKIP_REASONS.items()}
+
+    @property
+    def unknown_link_types(self) -> list[int]:
+        return [int(link) for link in np.flatnonzero(self._work.unknown_links)]
+
+    def decode(self, block: FrameBlock, until: int) -> Iterator[PacketBatch]:
+        """Decode a block, then give up the fragments that are due by the clock time `until`."""
+        frames, work, done = block.frames, self._work, False
+        while not done:
+            used, count, done = _decode(block.data, frames, until, self._reassembly, work)
+            frames = frames[used:]
+            if count:
+                yield PacketBatch(work.packets[:count], block.data, work.rebuilt)
+
+
+_LINK_LAYERS = tuple(links.LINK_TYPES.items())
+
+
+@step(forceinline=True)
+def _first_layer(link: int) -> Next:
+    return Next.ethernet if link == 1 else _other_first_layer(link)
+
+
+@step()
+def _other_first_layer(link: int) -> Next:
+    for number, layer in _LINK_LAYERS:
+        if link == number:
+            return layer
+    return Next.unknown_link
+
+
+@step()
+def _rare_layer(frame: Bytes, layer: Next, at: int, packet: Row, quoted: Row) -> Step:
+    if layer == Next.icmp:
+        return transport.icmp(frame, at, packet, quoted)
+    if layer == Next.ip_payload:
+        return ip.ip_payload(frame, at, packet)
+    if layer == Next.gre:
+        return tunnels.gre(frame, at)
+    return links.other_link(frame, layer, at, packet)
+
+
+@step(forceinline=True)
+def _walk(frame: Bytes, layer: Next, at: int, packet: Row, quoted: Row) -> Step:
+    """Read headers until one is TCP, UDP or ICMP, or cannot be passed."""
+    for _ in range(MAX_LAYERS):
+        if layer == Next.ethernet:
+            layer, at = links.ethernet(frame, at, packet)
+        if layer == Next.ipv4:
+            layer, at = ip.ipv4(frame, at, packet)
+        elif layer == Next.ipv6:
+            layer, at = ip.ipv6(frame, at, packet)
+        if layer == Next.tcp:
+            return transport.tcp(frame, at, packet)
+        if layer == Next.udp:
+            return transport.udp(frame, at, packet)
+        if layer >= Next.packet:
+            return layer, at
+        if layer > Next.ipv6:
+            layer, at = _rare_layer(frame, layer, at, packet, quoted)
+    return Next.too_deep, at
+
+
+@step(forceinline=True)
+def _innermost(frame: Bytes, layer: Next, packet: Row, work: _Workspace) -> Step:
+    """Walk through UDP tunnels too. Where one holds no packet, the datagram itself counts.
+
+    Ordinary traffic also lands on their ports, and must not vanish for looking like a tunnel.
+    """
+    first, at, opened, may_open = layer, 0, 0, MAX_LAYERS
+    outer_protocol, outer_end = packet.ip_proto, packet.ip_end
+    while True:
+        layer, at = _walk(frame, layer, at, packet, work.quoted)
+        found = layer == Next.packet or layer == Next.fragment
+        if not found and opened and not packet.rebuilt:
+            layer, at, opened, may_open = first, 0, 0, opened - 1
+            packet.ip_proto, packet.ip_end = outer_protocol, outer_end
+        elif layer == Next.packet and packet.ip_proto == UDP and opened < may_open:
+            if packet.dest_port not in tunnels.TUNNEL_PORTS:
+                return layer, at
+            layer, at = tunnels.udp_tunnel(frame, packet.payload_at, signed(packet.dest_port))
+            if layer >= Next.packet:
+                return Next.packet, at
+            opened += 1
+        else:
+            return layer, at
+
+
+@step(forceinline=True)
+def _start_packet(frame: Row, packet: Row, work: _Workspace) -> Next:
+    packet.time, packet.clock, packet.origin = frame.time, frame.clock, frame.offset
+    packet.captured, packet.wire_length = frame.captured, min(frame.length, 1 << 30)
+    packet.wrong_fragment = 0
+    packet.rebuilt = packet.broadcast = packet.hostile_fragments = False
+    work.counters.frames += 1
+    work.counters.truncated_packets += frame.captured < frame.length
+    layer = _first_layer(signed(frame.link))
+    if layer == Next.unknown_link:
+        work.unknown_links[frame.link] = True
+    return layer
+
+
+@kernel()
+def _decode(
+    data: Bytes, frames: Records, until: int, reassembly: fragments.Reassembly, work: _Workspace
+) -> tuple[int, int, bool]:
+    """Return the frames used, the packets made, and whether there is nothing left to do."""
+    used = count = rebuilt = 0
+    while count < len(work.packets) and rebuilt + fragments.KEPT_BYTES <= len(work.rebuilt):
+        packet: Row = work.packets[count]
+        clock = frames[used]["clock"] if used < len(frames) else until
+        if fragments.needs_attention(reassembly, clock):
+            slot = fragments.next_datagram(reassembly, clock, work.counters)
+            if slot == NONE:
+                continue
+            layer = fragments.rebuild(reassembly, slot, work.rebuilt[rebuilt:], packet)
+            packet.rebuilt, packet.origin = True, rebuilt
+            rebuilt += packet.captured
+            work.counters.bad_datagrams += packet.wrong_fragment > 0
+        elif used < len(frames):
+            layer = _start_packet(frames[used], packet, work)
+            used += 1
+        else:
+            return used, count, True
+
+        buffer = work.rebuilt if packet.rebuilt else data
+        frame = buffer[packet.origin : packet.origin + packet.captured]
+        outcome, at = _innermost(frame, layer, packet, work)
+        if outcome == Next.packet:
+            packet.hash = keyed_hash(packet.key, work.secret)
+            count += 1
+        else:
+            if outcome == Next.fragment:
+                outcome = fragments.add_fragment(reassembly, frame, at, packet, work.secret)
+            work.outcomes[outcome.value] += 1
+    return used, count, False
