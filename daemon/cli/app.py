@@ -6,6 +6,7 @@ import sys
 
 import typer
 
+from wirewren.daemon.cli import model_commands
 from wirewren.daemon.cli.terminal import remark
 from wirewren.feature_extraction.errors import InputError
 
@@ -15,6 +16,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(model_commands.score)
+app.command()(model_commands.train)
+app.command()(model_commands.evaluate)
+app.command()(model_commands.rules)
 
 
 def main() -> None:

@@ -1,0 +1,64 @@
+"""Apriori itself: itemsets of one size are joined into the candidates of the next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from wirewren.models.apriori.counting import Counter, Query
+from wirewren.models.arrays import Flags, Floats, Integers
+
+
+def search_levels(
+    items: Integers, most_items: int, survives: Callable[[Integers], Flags]
+) -> Iterator[Integers]:
+    """Yield the surviving itemsets of each size. `survives` is one round of map and reduce."""
+    itemsets = np.sort(items)[:, None]
+    for size in range(1, most_items + 1):
+        if size > 1:
+            itemsets = next_candidates(itemsets)
+        if not len(itemsets):
+            return
+        itemsets = itemsets[survives(itemsets)]
+        yield itemsets
+
+
+def frequent_itemsets(
+    count: Counter, item_count: int, min_weight: float, most_items: int
+) -> list[tuple[Integers, Floats]]:
+    """Return, for each size, every itemset that rows of `min_weight` hold, and their weight."""
+    weights = []
+
+    def is_frequent(itemsets: Integers) -> Flags:
+        held: Floats = count(Query(itemsets)).sum(axis=1)
+        weights.append(held[held >= min_weight])
+        return held >= min_weight
+
+    levels = list(search_levels(np.arange(item_count), most_items, is_frequent))
+    return list(zip(levels, weights, strict=True))
+
+
+def next_candidates(itemsets: Integers) -> Integers:
+    """Join sorted itemsets that differ in their last item, if all their subsets are there too."""
+    if not len(itemsets):
+        return itemsets
+    opens_family = np.append(True, (itemsets[1:, :-1] != itemsets[:-1, :-1]).any(axis=1))
+    family_ends = np.append(np.flatnonzero(opens_family)[1:], len(itemsets))
+    partners = family_ends[np.cumsum(opens_family) - 1] - np.arange(len(itemsets)) - 1
+    first = np.repeat(np.arange(len(itemsets)), partners)
+    second = first + 1 + np.arange(len(first)) - np.repeat(np.cumsum(partners) - partners, partners)
+    candidates = np.column_stack([itemsets[first], itemsets[second, -1]])
+    for left_out in range(itemsets.shape[1] - 1):
+        subsets = np.delete(candidates, left_out, axis=1)
+        candidates = candidates[locate(itemsets, subsets) >= 0]
+    return candidates
+
+
+def locate(itemsets: Integers, sought: Integers) -> Integers:
+    """Return where each sought itemset is among the sorted `itemsets`, or -1."""
+    shape = (max(itemsets.max(), sought.max(initial=0)) + 1,) * itemsets.shape[1]
+    keys = np.ravel_multi_index(tuple(itemsets.T), shape)
+    sought_keys = np.ravel_multi_index(tuple(sought.T), shape)
+    places = np.searchsorted(keys, sought_keys).clip(max=len(keys) - 1)
+    return np.where(keys[places] == sought_keys, places, -1)

@@ -1,0 +1,133 @@
+"""From frequent itemsets to a short list of rules for one class.
+
+Traffic is dense: most rows share most items, and a low support would yield billions of itemsets.
+So mining goes in passes. A pass runs Apriori at a high support on the class's rows that no rule
+covers yet, and takes the confident itemsets that cover most. When a pass finds none the support
+falls, down to the class's own threshold.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wirewren.models.apriori.counting import Counter, Query
+from wirewren.models.apriori.items import Items
+from wirewren.models.apriori.levels import locate, search_levels
+from wirewren.models.arrays import NONE, Flags, Floats, Integers
+
+_FIRST_SUPPORT = 0.3  # of the rows that are still uncovered
+_SUPPORT_FALL = 3.0
+_ITEMS_PER_FEATURE = 3
+_SHORTLIST = 200  # confident itemsets of a pass that compete for a place in the list
+_MIN_SHARPENING = 0.9  # an item must cut the odds of a wrong class to this share, or it is idle
+
+
+@dataclass(frozen=True)
+class Limits:
+    min_support: float  # as a share of the class
+    min_confidence: float
+    most_rules: int
+    most_items: int
+    level_width: int  # the most itemsets of one size that are extended
+
+
+def mine_class(count: Counter, items: Items, target: int, limits: Limits) -> Integers:
+    """Return the rules of one class, as (rules, most items) padded with NONE."""
+    rules: Integers = np.empty((0, limits.most_items), np.intp)
+    everything = np.full((1, 1), NONE, np.intp)
+    floor = limits.min_support * count(Query(everything))[0, target]
+    support = _FIRST_SUPPORT
+    while len(rules) < limits.most_rules:
+        totals = count(Query(everything, target, rules))[0]
+        if not totals[target] or totals[target] < floor:
+            break
+        min_weight = max(support * totals[target], floor)
+        search = _Pass(count, Query(everything, target, rules), totals, min_weight, limits)
+        extended = search.cover(search.confident_itemsets(items))
+        if len(extended) == len(rules):
+            if min_weight == floor:
+                break
+            support /= _SUPPORT_FALL
+        rules = extended
+    return rules
+
+
+class _Pass:
+    """One run of Apriori on the uncovered rows of a class, against all rows of the others."""
+
+    def __init__(
+        self, count: Counter, scope: Query, totals: Floats, min_weight: float, limits: Limits
+    ) -> None:
+        self._count, self._scope, self._min_weight, self._limits = count, scope, min_weight, limits
+        self._prior_odds = (totals.sum() - totals[scope.target]) / totals[scope.target]
+        self._parents, self._parent_odds = scope.itemsets, np.empty(0)
+        self._found = [np.empty((0, limits.most_items), np.intp)]
+        self._found_weights: list[Floats] = [np.empty(0)]
+
+    def confident_itemsets(self, items: Items) -> Integers:
+        """Return the best supported of them, the shorter first among equals."""
+        for _ in search_levels(self._best_items(items), self._limits.most_items, self._survives):
+            pass
+        order = np.argsort(-np.concatenate(self._found_weights), kind="stable")
+        return np.concatenate(self._found)[order[:_SHORTLIST]]
+
+    def cover(self, candidates: Integers) -> Integers:
+        """Add to the rules so far, greedily, while a candidate has support in uncovered rows."""
+        rules = self._scope.covered
+        while len(candidates) and len(rules) < self._limits.most_rules:
+            right, wrong = self._weigh(candidates, rules)
+            fit = (right >= self._min_weight) & self._is_confident(right, wrong)
+            if fit.any():
+                best = np.where(fit, right - wrong, -np.inf).argmax()
+                rules = np.vstack([rules, candidates[best]])
+            candidates = candidates[fit]
+        return rules
+
+    def _weigh(self, itemsets: Integers, covered: Integers) -> tuple[Floats, Floats]:
+        counts = self._count(Query(itemsets, self._scope.target, covered))
+        right = counts[:, self._scope.target]
+        return right, counts.sum(axis=1) - right
+
+    def _is_confident(self, right: Floats, wrong: Floats) -> Flags:
+        return np.asarray(right >= self._limits.min_confidence * (right + wrong))
+
+    def _promise(self, right: Floats, wrong: Floats) -> Floats:
+        """FOIL's information gain: support x the log of the lift."""
+        confidence = np.maximum(right, 1e-300) / np.maximum(right + wrong, 1e-300)
+        gain = right * np.log(confidence * (1 + self._prior_odds))
+        return np.where(right >= self._min_weight, gain, -np.inf)
+
+    def _best_items(self, items: Items) -> Integers:
+        """Ranges of one feature overlap heavily, so only its most promising few take part."""
+        singles = np.arange(len(items.columns))[:, None]
+        promise = self._promise(*self._weigh(singles, self._scope.covered))
+        order = np.lexsort((-items.covers.sum(axis=1), -promise, items.columns))
+        ranks = np.arange(len(order)) - np.searchsorted(items.columns[order], items.columns[order])
+        return np.asarray(order[(ranks < _ITEMS_PER_FEATURE) & (promise[order] > 0)])
+
+    def _survives(self, itemsets: Integers) -> Flags:
+        right, wrong = self._weigh(itemsets, self._scope.covered)
+        odds = wrong / np.maximum(right, 1e-12)
+        useful = (right >= self._min_weight) & (
+            odds <= _MIN_SHARPENING * self._odds_before(itemsets)
+        )
+        confident = useful & self._is_confident(right, wrong)
+        padding = (0, 0), (0, self._limits.most_items - itemsets.shape[1])
+        self._found.append(np.pad(itemsets[confident], padding, constant_values=NONE))
+        self._found_weights.append(right[confident])
+
+        growing = np.flatnonzero(useful & ~confident)
+        order = np.argsort(-self._promise(right[growing], wrong[growing]), kind="stable")
+        survives = np.zeros(len(itemsets), bool)
+        survives[growing[order[: self._limits.level_width]]] = True
+        self._parents, self._parent_odds = itemsets[survives], odds[survives]
+        return survives
+
+    def _odds_before(self, itemsets: Integers) -> Floats:
+        """Return the best odds that each itemset has with one of its items left out."""
+        if itemsets.shape[1] == 1:
+            return np.full(len(itemsets), self._prior_odds)
+        subsets = (np.delete(itemsets, place, axis=1) for place in range(itemsets.shape[1]))
+        return np.asarray(np.min([self._parent_odds[locate(self._parents, s)] for s in subsets], 0))

@@ -1,0 +1,1 @@
+"""BIRCH clusters of each class, an SVM on their centroids, and novelty."""

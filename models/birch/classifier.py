@@ -1,0 +1,124 @@
+"""Learning BIRCH-SVM: a CF tree for each class, feature selection, an SVM on the centroids."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sklearn.svm import SVC
+
+from wirewren.models.arrays import Floats, Integers, Matrix
+from wirewren.models.birch.clusters import Summary
+from wirewren.models.birch.detector import BirchSvm
+from wirewren.models.birch.space import Space
+from wirewren.models.birch.svm import Svm
+from wirewren.models.birch.tree import CFTree
+from wirewren.models.estimator import Classifier
+from wirewren.models.examples import Examples
+from wirewren.models.scaling import Scaling, fit_scale
+
+_PIECE = 4096  # rows that are turned into points at a time
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class BirchSvmClassifier(Classifier[BirchSvm]):
+    """An RBF support vector machine, trained on the centroids of BIRCH clusters.
+
+    Parameters
+    ----------
+    normal_clusters, attack_clusters : the most clusters for the normal class, and for each other.
+    threshold, branching : the CF trees' first radius threshold T, and their branching factor B.
+    min_relevance : a feature is dropped if the classes explain less of its variance than this.
+    C, gamma : as in `SVC`. C applies to a cluster of average weight.
+    size_power : a centroid weighs its cluster's size to this power.
+    rarity_cost : how much further away a small normal cluster counts, for novelty.
+    scaling : see `Scaling`.
+    one_hot : if false, category codes are taken for numbers, as in the paper.
+
+    Examples
+    --------
+    >>> BirchSvmClassifier().fit([[0], [1], [90], [99]], list("aabb")).predict([[80]])
+    array(['b'], dtype='<U1')
+    """
+
+    normal_clusters: int = 1000
+    attack_clusters: int = 300
+    threshold: float = 0.02
+    branching: int = 16
+    min_relevance: float = 0.01
+    C: float = 10.0
+    gamma: float = 0.5
+    size_power: float = 0.5
+    rarity_cost: float = 0.01
+    scaling: Scaling = "log"
+    one_hot: bool = True
+
+    def learn(self, examples: Examples, random: np.random.Generator) -> BirchSvm:
+        columns = examples.columns
+        if not self.one_hot:
+            columns = replace(columns, cardinalities=np.zeros_like(columns.cardinalities))
+        space = Space(fit_scale(columns, self.scaling))
+        summaries = []
+        for kind in range(examples.class_count):
+            members = examples[random.permutation(np.flatnonzero(examples.classes == kind))]
+            tree = self.new_tree(space, kind == examples.normal)
+            summaries.append(grow(tree, space, members.rows, members.weights))
+        return self.from_summaries(space, summaries, examples.normal)
+
+    def new_tree(self, space: Space, normal: bool) -> CFTree:
+        limit = self.normal_clusters if normal else self.attack_clusters
+        return CFTree(len(space.columns), self.threshold, limit, self.branching)
+
+    def from_summaries(self, space: Space, summaries: Sequence[Summary], normal: int) -> BirchSvm:
+        """Fit the SVM to clusters alone: those of one tree a class, however they were gathered."""
+        # Single precision halves the model file.
+        kept = tuple(Summary(s.clusters.astype(np.float32), s.threshold) for s in summaries)
+        relevance = _relevance(kept, space.columns)
+        axes = np.flatnonzero(relevance[space.columns] >= min(self.min_relevance, relevance.max()))
+        centroids = np.concatenate([summary.clusters.centroids[:, axes] for summary in kept])
+        sizes = [summary.clusters.sizes for summary in kept]
+        classes = np.repeat(np.arange(len(kept)), [len(part) for part in sizes])
+        weights = np.concatenate(sizes).astype(float) ** self.size_power
+        machine = SVC(C=self.C, gamma=self.gamma)
+        machine.fit(centroids.clip(0, 1), classes, sample_weight=weights / weights.mean())
+        return BirchSvm(
+            space, kept, compile_svm(machine, axes, len(kept)), normal, self.rarity_cost
+        )
+
+
+def grow(tree: CFTree, space: Space, rows: Matrix, weights: Floats) -> Summary:
+    for start in range(0, len(rows), _PIECE):
+        piece = slice(start, start + _PIECE)
+        tree.add(space.points(rows[piece]), weights[piece])
+    return tree.summary()
+
+
+def compile_svm(machine: SVC, axes: Integers, class_count: int) -> Svm:
+    """Unfold libsvm's packed coefficients into one line for each duel."""
+    owners = np.repeat(np.arange(len(machine.classes_)), machine.n_support_)
+    pairs = np.array(list(itertools.combinations(range(len(machine.classes_)), 2)))
+    packed = machine.dual_coef_
+    coefficients = np.array(
+        [packed[b - 1] * (owners == a) + packed[a] * (owners == b) for a, b in pairs]
+    )
+    sign = -1 if len(pairs) == 1 else 1  # scikit-learn turns the two-class decision around
+    return Svm(
+        axes,
+        machine.support_vectors_.astype(np.float32),
+        float(machine.gamma),
+        machine.classes_[pairs],
+        (sign * coefficients).astype(np.float32),
+        sign * machine.intercept_,
+        class_count,
+    )
+
+
+def _relevance(summaries: Sequence[Summary], columns: Integers) -> Floats:
+    """Return the share of each feature's variance that lies between classes of equal weight."""
+    present = [s.clusters.astype(np.float64) for s in summaries if len(s.clusters.sizes)]
+    means = np.array([c.linear_sums.sum(axis=0) / c.sizes.sum() for c in present])
+    squares = np.array([c.square_sums.sum(axis=0) / c.sizes.sum() for c in present])
+    total = np.bincount(columns, squares.mean(axis=0) - means.mean(axis=0) ** 2)
+    return np.asarray(np.bincount(columns, means.var(axis=0)) / np.maximum(total, 1e-9))

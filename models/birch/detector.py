@@ -1,0 +1,86 @@
+"""The compiled BIRCH-SVM detector: a class from the SVM, and novelty from the normal clusters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from wirewren.feature_extraction.jit import kernel, step
+from wirewren.models.arrays import Floats, Integers, Matrix
+from wirewren.models.birch.clusters import Summary
+from wirewren.models.birch.distances import Landmarks, Workspace, measure
+from wirewren.models.birch.space import Space
+from wirewren.models.birch.svm import Svm
+
+
+class SvmEvidence(NamedTuple):
+    classes: Integers
+    margins: Matrix  # (classes, rows)
+    novelty: Matrix
+
+
+@dataclass(frozen=True)
+class BirchSvm:
+    space: Space
+    summaries: tuple[Summary, ...]  # by class
+    svm: Svm
+    normal: int
+    rarity_cost: float  # added to a squared distance for each e-fold that a cluster is smaller
+
+    def evidence(self, rows: Matrix) -> SvmEvidence:
+        points = self.space.points(rows)
+        return SvmEvidence(*self.svm.judge(points), self._novelty(points, self._work()))
+
+    def predict(self, rows: Matrix) -> Integers:
+        return self.svm.judge(self.space.points(rows))[0]
+
+    def departures(self, row: Matrix) -> tuple[Floats, Floats]:
+        """Compare a row with the nearest normal cluster, feature by feature.
+
+        Return the squared distance, and the cluster's scaled value or commonest category.
+        """
+        point, work = self.space.points(row[None]), self._work()
+        self._novelty(point, work)
+        centroid = self._normal_centroids[work.distances.argmin()]
+        columns = self.space.columns
+        parts = np.split(centroid, np.flatnonzero(np.diff(columns)) + 1)
+        usual = [part.argmax() if len(part) > 1 else part[0] for part in parts]
+        return np.bincount(columns, (point[0] - centroid) ** 2), np.array(usual, float)
+
+    def _work(self) -> Workspace:
+        return self._normal_landmarks.workspace()
+
+    def _novelty(self, points: Matrix, work: Workspace) -> Matrix:
+        novelty = np.empty(len(points), np.float32)
+        _find_nearest(self._normal_landmarks, points, work, novelty)
+        return novelty
+
+    @cached_property
+    def _normal_centroids(self) -> Matrix:
+        return self.summaries[self.normal].clusters.centroids
+
+    @cached_property
+    def _normal_landmarks(self) -> Landmarks:
+        sizes = self.summaries[self.normal].clusters.sizes
+        handicaps = self.rarity_cost * np.log(sizes.max() / sizes)
+        axes = np.arange(len(self.space.columns))
+        return Landmarks.at(self._normal_centroids, axes, (-np.inf, np.inf), handicaps)
+
+
+@kernel()
+def _find_nearest(centroids: Landmarks, points: Matrix, work: Workspace, novelty: Matrix) -> None:
+    for index in range(len(points)):
+        measure(centroids, points[index], work)
+        novelty[index] = np.sqrt(_least(work.distances))
+
+
+@step(boundscheck=False)
+def _least(distances: Matrix) -> np.float32:
+    # Floats of one sign are ordered like their bits, and only an integer minimum is vectorised.
+    least = np.int32(0x7F000000)
+    for index in range(len(distances)):
+        least = min(least, np.float32(distances[index]).view(np.int32))
+    return np.int32(max(least, np.int32(0))).view(np.float32)

@@ -1,0 +1,1 @@
+"""The three detectors, weighed into one calibrated, cost-sensitive verdict."""

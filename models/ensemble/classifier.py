@@ -1,0 +1,109 @@
+"""Learning the ensemble."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wirewren.models.apriori.classifier import AprioriClassifier
+from wirewren.models.arrays import Floats
+from wirewren.models.birch.classifier import BirchSvmClassifier
+from wirewren.models.ensemble.calibration import Trials, fit_weighings, plain_probabilities
+from wirewren.models.ensemble.evidence import Detectors
+from wirewren.models.ensemble.folds import make_folds
+from wirewren.models.ensemble.scoring import ALL, Ensemble
+from wirewren.models.estimator import Classifier
+from wirewren.models.examples import Examples
+from wirewren.models.fuzzy.classifier import FuzzyClassifier
+
+Progress = Callable[[str, float], None]  # what is being done, and the share done so far
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class EnsembleClassifier(Classifier[Ensemble]):
+    """The three detectors and novelty, weighed by how they fare on held-out attack types.
+
+    Pass each row's attack type to `fit` as `groups`. The ensemble's own `cardinalities`,
+    `normal_class` and `random_state` apply to its detectors.
+
+    Parameters
+    ----------
+    fuzzy, svm, apriori : the detectors' settings; by default, their defaults.
+    costs : (truth, answer), in the order of `classes_`. By default every error costs 1.
+    false_alarm_rate : the share of held-out normal rows to flag. By default, the answer with the
+        least expected cost is given. With this or `costs`, it need not be the likeliest class.
+    balance : how far to even out the attack groups' weights, from 0 to 1.
+    unseen_share : the share of attacks expected to be of a type that training lacks.
+    folds : how many more times the detectors are trained, to be tried on held-out rows.
+    predetection : whether plainly normal rows skip the detectors.
+    progress : called with a description and the share of the work that is done.
+
+    Examples
+    --------
+    >>> rows, labels = [[0], [1], [2], [90], [95], [99]], list("aaabbb")
+    >>> EnsembleClassifier(random_state=0).fit(rows, labels).predict([[97]])
+    array(['b'], dtype='<U1')
+    """
+
+    fuzzy: FuzzyClassifier | None = None
+    svm: BirchSvmClassifier | None = None
+    apriori: AprioriClassifier | None = None
+    costs: Sequence[Sequence[float]] | None = None
+    false_alarm_rate: float | None = None
+    balance: float = 0.5
+    unseen_share: float = 0.5
+    folds: int = 3
+    predetection: bool = True
+    progress: Progress | None = None
+
+    def learn(self, examples: Examples, random: np.random.Generator) -> Ensemble:
+        examples = examples.balanced(self.balance)
+        detectors = self._learn_detectors(examples, random, 0)
+        trials = self._try_held_out(examples, random)
+        costs = 1 - np.eye(examples.class_count) if self.costs is None else self.costs
+        ensemble = Ensemble(
+            detectors,
+            fit_weighings(
+                trials, np.array(costs, float), examples.normal, self.predetection, random
+            ),
+            plain_probabilities(trials, examples.normal),
+            labels=np.arange(examples.class_count),
+            false_alarm_rate=None,
+            threshold=0.0,
+            predetection=self.predetection,
+            left_out=ALL,
+        )
+        return ensemble.with_false_alarm_rate(self.false_alarm_rate)
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Return calibrated probabilities, as (rows, classes)."""
+        rows = self._rows(X)
+        return self.compiled_.probabilities(rows)
+
+    def _try_held_out(self, examples: Examples, random: np.random.Generator) -> Trials:
+        trials = []
+        for number, fold in enumerate(make_folds(examples, self.folds, random), 1):
+            detectors = self._learn_detectors(examples[fold.training], random, number)
+            tried = examples[fold.held_out]
+            shares = np.where(fold.unseen[fold.held_out], self.unseen_share, 1 - self.unseen_share)
+            weights = tried.weights * np.where(tried.classes == examples.normal, 1, shares)
+            trials.append(Trials(*detectors.survey(tried.rows), tried.classes, weights))
+        return Trials(*(np.concatenate(parts, axis=-1) for parts in zip(*trials, strict=True)))
+
+    def _learn_detectors(
+        self, examples: Examples, random: np.random.Generator, number: int
+    ) -> Detectors:
+        def announce(work: str, step: int) -> np.random.Generator:
+            if self.progress:
+                fold = f", fold {number} of {self.folds}" if number else ""
+                self.progress(work + fold, (number + step / 3) / (self.folds + 1))
+            return random.spawn(1)[0]  # so that one detector's settings cannot change another
+
+        return Detectors(
+            (self.fuzzy or FuzzyClassifier()).learn(examples, announce("fuzzy rules", 0)),
+            (self.svm or BirchSvmClassifier()).learn(examples, announce("BIRCH and SVM", 1)),
+            (self.apriori or AprioriClassifier()).learn(examples, announce("Apriori", 2)),
+        )

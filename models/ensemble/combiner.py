@@ -1,0 +1,91 @@
+"""From the detectors' support to probabilities, and from those to the cheapest answer."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wirewren.feature_extraction.jit import kernel, step
+from wirewren.models.arrays import Floats, Integers, Matrix
+
+SCORE_LIMIT = 30.0
+FALSE_ALARM_RATES = np.geomspace(1e-6, 1, 121)
+
+
+class Judgement(NamedTuple):
+    probabilities: Floats  # (rows, classes)
+    attacks: Integers  # the attack class with the least expected cost
+    scores: Matrix  # log(expected cost of answering normal / that of answering this attack)
+
+
+class Combiner(NamedTuple):
+    """A softmax over the classes, fitted to rows that the detectors had not seen."""
+
+    weights: Floats  # (sources, classes), none negative
+    biases: Floats
+    costs: Floats  # (truth, answer)
+    normal: int
+
+    def judge(self, support: Matrix) -> Judgement:
+        _, classes, rows = support.shape
+        judgement = Judgement(
+            np.empty((rows, classes)), np.empty(rows, np.intp), np.empty(rows, np.float32)
+        )
+        _judge(self, support, judgement)
+        return judgement
+
+
+class Sensitivity(NamedTuple):
+    """The attack score that each share of held-out normal rows exceeded."""
+
+    rates: Floats
+    thresholds: Floats
+
+    @classmethod
+    def of(cls, scores: Floats, weights: Floats) -> Sensitivity:
+        thresholds = np.quantile(
+            scores, 1 - FALSE_ALARM_RATES, weights=weights, method="inverted_cdf"
+        )
+        return cls(FALSE_ALARM_RATES, thresholds.astype(float))
+
+    def threshold(self, false_alarm_rate: float | None) -> float:
+        """Without a rate, the threshold is 0: whichever answer is expected to cost least."""
+        if false_alarm_rate is None:
+            return 0.0
+        if not 0 < false_alarm_rate < 1:
+            raise ValueError(f"a false-alarm rate lies between 0 and 1, not {false_alarm_rate}")
+        return float(np.interp(math.log(false_alarm_rate), np.log(self.rates), self.thresholds))
+
+
+@kernel()
+def _judge(combiner: Combiner, support: Matrix, judgement: Judgement) -> None:
+    for index, probabilities in enumerate(judgement.probabilities):
+        _softmax(combiner, support[:, :, index], probabilities)
+        cheapest = if_normal = np.inf
+        for answer in range(len(probabilities)):
+            cost = 1e-300
+            for truth, probability in enumerate(probabilities):
+                cost += probability * combiner.costs[truth, answer]
+            if answer == combiner.normal:
+                if_normal = cost
+            elif cost < cheapest:
+                cheapest, judgement.attacks[index] = cost, answer
+        score = math.log(if_normal / cheapest)
+        judgement.scores[index] = min(max(score, -SCORE_LIMIT), SCORE_LIMIT)
+
+
+@step()
+def _softmax(combiner: Combiner, support: Matrix, probabilities: Floats) -> None:
+    highest, total = -np.inf, 0.0
+    for kind in range(len(probabilities)):
+        logit = combiner.biases[kind]
+        for source in range(len(support)):
+            logit += combiner.weights[source, kind] * support[source, kind]
+        probabilities[kind], highest = logit, max(highest, logit)
+    for kind in range(len(probabilities)):
+        probabilities[kind] = math.exp(probabilities[kind] - highest)
+        total += probabilities[kind]
+    for kind in range(len(probabilities)):
+        probabilities[kind] /= total

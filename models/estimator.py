@@ -1,0 +1,112 @@
+"""What the four scikit-learn estimators share: checking input and naming classes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_array, check_consistent_length, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from wirewren.models.arrays import Integers, Matrix
+from wirewren.models.examples import Columns, Examples, distinct_rows
+
+
+class Compiled(Protocol):
+    def predict(self, rows: Matrix) -> Integers: ...
+
+
+Form = TypeVar("Form", bound=Compiled)
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Classifier(ClassifierMixin, BaseEstimator, Generic[Form]):  # type: ignore[misc]
+    """An estimator that learns a compiled form, `compiled_`, and predicts with it.
+
+    Parameters
+    ----------
+    cardinalities : for each column, its number of categories (coded from 0), or 0 for a number.
+        By default all columns are numbers.
+    normal_class : the label that is no attack. By default, the class with the most weight.
+    random_state : the same seed gives the same model, whatever the order of the rows.
+    """
+
+    cardinalities: Sequence[int] | None = None
+    normal_class: Any = None
+    random_state: Any = None
+
+    def learn(self, examples: Examples, random: np.random.Generator) -> Form:
+        """Return the compiled form for rows that are already checked."""
+        raise NotImplementedError
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from X (rows, features). `groups` names each row's attack type or origin."""
+        rows, labels = validate_data(self, X, y, dtype=np.float32, order="C")
+        check_classification_targets(labels)
+        weights = _checked_weights(sample_weight, len(rows))
+        tags = np.zeros(len(rows), int) if groups is None else np.asarray(groups)
+        check_consistent_length(rows, weights, tags)
+        kept = weights > 0
+        examples = self._examples(rows[kept], labels[kept], weights[kept], tags[kept])
+        seed = check_random_state(self.random_state).randint(2**31)
+        self.compiled_ = self.learn(examples, np.random.default_rng(seed))
+        return self
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Return the label of each row of X."""
+        rows = self._rows(X)
+        return np.asarray(self.classes_[self.compiled_.predict(rows)])
+
+    def _rows(self, X: ArrayLike) -> Matrix:
+        check_is_fitted(self)
+        rows: Matrix = validate_data(self, X, dtype=np.float32, order="C", reset=False)
+        return np.require(rows, requirements="W")  # read-only input would compile kernels anew
+
+    def _examples(
+        self, rows: Matrix, labels: NDArray[Any], weights: NDArray[Any], tags: NDArray[Any]
+    ) -> Examples:
+        self.classes_, classes = np.unique(labels, return_inverse=True)
+        class_count = len(self.classes_)
+        if class_count < 2:
+            raise ValueError("training needs two classes or more, but the data has one class")
+        cardinalities = np.zeros(rows.shape[1], np.intp)
+        if self.cardinalities is not None:
+            cardinalities[:] = self.cardinalities
+        groups = np.unique(tags, return_inverse=True)[1] * class_count + classes
+        firsts, places = distinct_rows(rows, groups)
+        return Examples(
+            rows[firsts],
+            classes[firsts],
+            np.bincount(places, weights),
+            groups[firsts],
+            Columns.of(rows[firsts], cardinalities),
+            class_count,
+            self._normal_index(np.bincount(classes, weights)),
+        )
+
+    def _normal_index(self, class_weights: NDArray[Any]) -> int:
+        if self.normal_class is None:
+            return int(class_weights.argmax())
+        if self.normal_class not in self.classes_:
+            raise ValueError(f"no row has the normal class, {self.normal_class!r}")
+        return int(np.searchsorted(self.classes_, self.normal_class))
+
+
+def _checked_weights(sample_weight: ArrayLike | None, count: int) -> NDArray[np.float64]:
+    if sample_weight is None:
+        return np.ones(count)
+    weights: NDArray[np.float64] = check_array(sample_weight, ensure_2d=False, dtype=np.float64)
+    if weights.ndim != 1 or weights.min() < 0 or not weights.any():
+        raise ValueError("sample weights must be one number a row, none negative and not all zero")
+    return weights

@@ -1,0 +1,134 @@
+"""How well a model does on labelled records."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from wirewren.feature_extraction.errors import InputError
+from wirewren.feature_extraction.schema import RecordTable
+from wirewren.models.arrays import Integers
+from wirewren.models.classes import CLASSES, COSTS, TrafficClass, classes_of, labels_of
+from wirewren.models.ensemble.evidence import DETECTORS
+from wirewren.models.model import Model
+
+NORMAL = TrafficClass.normal
+ANSWERS = {**{name: name for name in DETECTORS}, "ensemble": "class"}  # and its verdict field
+
+
+def _share(part: Any, whole: Any) -> float | None:
+    return float(part / whole) if whole else None
+
+
+@dataclass
+class Confusion:
+    """Counts by truth and answer. A share of no records is None."""
+
+    counts: Integers = field(default_factory=lambda: np.zeros((len(CLASSES),) * 2, int))
+
+    def add(self, truths: Integers, answers: Integers) -> Confusion:
+        cells = np.bincount(truths * len(CLASSES) + answers, minlength=self.counts.size)
+        self.counts += cells.reshape(self.counts.shape)
+        return self
+
+    def figures(self) -> dict[str, Any]:
+        counts = self.counts
+        attacks = np.delete(counts, NORMAL, axis=0)
+        return {
+            "accuracy": _share(counts.trace(), counts.sum()),
+            "mean_cost": _share((counts * np.array(COSTS)).sum(), counts.sum()),
+            "false_alarm_rate": _share(
+                np.delete(counts[NORMAL], NORMAL).sum(), counts[NORMAL].sum()
+            ),
+            "detection_rate": _share(attacks.sum() - attacks[:, NORMAL].sum(), attacks.sum()),
+            "classes": {name: self._of_class(kind) for kind, name in enumerate(CLASSES)},
+            "confusion": counts.tolist(),
+        }
+
+    def _of_class(self, kind: int) -> dict[str, Any]:
+        right = self.counts[kind, kind]
+        records, answers = self.counts[kind].sum(), self.counts[:, kind].sum()
+        return {
+            "records": int(records),
+            "recall": _share(right, records),
+            "precision": _share(right, answers),
+            "f_measure": _share(2 * right, records + answers),
+        }
+
+
+class Evaluation:
+    """Gathers figures table by table, so that a file of any size fits in memory."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._unfiltered = model, model.without_predetection()
+        self._confusions = {name: Confusion() for name in ANSWERS}
+        # Of records by (label, seen in training): all, those found, and those in the right class.
+        self._types: dict[tuple[str, bool], Counter[str]] = {}
+        self._discarded, self._catchable, self._lost = np.zeros((3, len(CLASSES)), int)
+
+    def add(self, table: RecordTable) -> None:
+        labels = labels_of(table)
+        truths = classes_of(labels)
+        seen = self._model.judge(table.has_context).label_counts
+        verdicts = self._model.score(table.records, table.has_context, every_detector=True)
+        for name, column in ANSWERS.items():
+            self._confusions[name].add(truths, verdicts[column])
+        for label in np.unique(labels[truths != NORMAL]).tolist():
+            chosen = labels == label
+            answers = verdicts["class"][chosen]
+            tally = self._types.setdefault((label, label in seen), Counter())
+            tally["records"] += len(answers)
+            tally["detected"] += int(np.count_nonzero(answers != NORMAL))
+            tally["classified"] += int(np.count_nonzero(answers == truths[chosen]))
+        plain = verdicts["plainly_normal"]
+        lost = self._unfiltered.score(table.records[plain], table.has_context)["class"] != NORMAL
+        self._discarded += np.bincount(truths[plain], minlength=len(CLASSES))
+        self._lost += np.bincount(truths[plain][lost], minlength=len(CLASSES))
+        self._catchable += np.bincount(truths[verdicts["class"] != NORMAL], minlength=len(CLASSES))
+
+    def figures(self) -> dict[str, Any]:
+        """Return everything as JSON's types."""
+        totals = self._confusions["ensemble"].counts.sum(axis=1)
+        if not totals.any():
+            raise InputError("there are no records to evaluate")
+        return {
+            "model": self._model.version,
+            "records": int(totals.sum()),
+            **{name: confusion.figures() for name, confusion in self._confusions.items()},
+            "predetection": {
+                "normal_discarded": _share(self._discarded[NORMAL], totals[NORMAL]),
+                "edr": _share(np.delete(self._discarded, NORMAL).sum(), totals.sum()),
+                "catchable_attacks_lost": {
+                    name: _share(self._lost[kind], self._lost[kind] + self._catchable[kind])
+                    for kind, name in enumerate(CLASSES)
+                    if kind != NORMAL
+                },
+            },
+            "seen_types": _rates(tally for (_, seen), tally in self._types.items() if seen),
+            "unseen_types": _rates(tally for (_, seen), tally in self._types.items() if not seen),
+            "attack_types": [
+                {"name": label, "seen": seen, **_rates([tally])}
+                for (label, seen), tally in sorted(self._types.items())
+            ],
+        }
+
+
+def evaluate(model: Model, tables: Iterable[RecordTable]) -> dict[str, Any]:
+    """Return `Evaluation.figures` for these tables."""
+    evaluation = Evaluation(model)
+    for table in tables:
+        evaluation.add(table)
+    return evaluation.figures()
+
+
+def _rates(tallies: Iterable[Counter[str]]) -> dict[str, Any]:
+    total = sum(tallies, Counter[str]())
+    return {
+        "records": total["records"],
+        "detection_rate": _share(total["detected"], total["records"]),
+        "recall": _share(total["classified"], total["records"]),
+    }

@@ -1,0 +1,104 @@
+"""Why a record got its verdict: the rules that fired, and what is furthest from normal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wirewren.feature_extraction.schema import RECORD, Field, Kind, Row
+from wirewren.models.arrays import NONE
+from wirewren.models.birch.detector import BirchSvm
+from wirewren.models.classes import CLASSES
+from wirewren.models.ensemble.evidence import DETECTORS
+from wirewren.models.ensemble.scoring import Ensemble
+from wirewren.models.features import FeatureSet
+from wirewren.models.wording import Rule, RuleBook, category_text, rough_text, value_text
+
+MOST_DEPARTURES = 3
+_SLIGHT = 0.01  # a squared, scaled distance that is not worth a mention
+
+
+@dataclass(frozen=True)
+class FiredRule:
+    rule: Rule
+    observed: tuple[str, ...]  # the record's value for each condition
+
+    def __str__(self) -> str:
+        return "; ".join(
+            condition.in_words
+            + ("" if condition.claim in (seen, f"is {seen}") else f", here {seen}")
+            for condition, seen in zip(self.rule.conditions, self.observed, strict=True)
+        )
+
+
+@dataclass(frozen=True)
+class Departure:
+    """A feature in which the record differs from the most similar normal traffic."""
+
+    field: Field
+    observed: str
+    usual: str
+
+    def __str__(self) -> str:
+        verb = ":" if self.field.kind is Kind.BOOLEAN else " is"
+        return f"{self.field.meaning}{verb} {self.observed}, normally {self.usual}"
+
+
+@dataclass(frozen=True)
+class Explanation:
+    traffic_class: str
+    agreeing: tuple[str, ...]  # the detectors whose class is the verdict's
+    rules: tuple[FiredRule, ...]  # those of the verdict's class first
+    departures: tuple[Departure, ...]  # the furthest first
+
+    @property
+    def reason(self) -> str:
+        """One line: the deciding rule or, if no rule names the class, what is unusual."""
+        if self.rules and self.rules[0].rule.traffic_class == self.traffic_class:
+            return str(self.rules[0])
+        if self.traffic_class == "normal":
+            return "like normal traffic"
+        if self.departures:
+            return "unlike normal traffic: " + "; ".join(map(str, self.departures))
+        return f"close to known {self.traffic_class} traffic"
+
+
+def explain(
+    features: FeatureSet, ensemble: Ensemble, book: RuleBook, record: Row, verdict: Row
+) -> Explanation:
+    traffic_class = CLASSES[verdict["class"]]
+    numbered = (book.apriori, verdict["apriori_rule"]), (book.fuzzy, verdict["fuzzy_rule"])
+    rules = [rules[number] for rules, number in numbered if number != NONE]
+    rules.sort(key=lambda rule: rule.traffic_class != traffic_class)
+    return Explanation(
+        traffic_class,
+        tuple(name for name in DETECTORS if verdict[name] == verdict["class"]),
+        tuple(
+            FiredRule(rule, tuple(_observed(record, part.field) for part in rule.conditions))
+            for rule in rules
+        ),
+        _departures(features, ensemble.detectors.svm, record),
+    )
+
+
+def _observed(record: Row, field: Field) -> str:
+    return value_text(field, record[field.name].item())
+
+
+def _departures(features: FeatureSet, detector: BirchSvm, record: Row) -> tuple[Departure, ...]:
+    distances, usual = detector.departures(features.matrix(np.array([record], RECORD))[0])
+    scale = detector.space.scale
+    departures = []
+    for column in np.argsort(-distances, kind="stable")[: np.count_nonzero(distances > _SLIGHT)]:
+        field = features.fields[column]
+        value = (
+            usual[column] if scale.cardinalities[column] else scale.invert(column, usual[column])
+        )
+        if field.kind is Kind.CATEGORY:
+            text = category_text(features, field.name, round(value))
+        else:
+            text = rough_text(field, value)
+        if text != _observed(record, field):
+            departures.append(Departure(field, _observed(record, field), text))
+    return tuple(departures[:MOST_DEPARTURES])

@@ -1,0 +1,1 @@
+"""Fuzzy if-then rules, found by a particle swarm."""

@@ -1,0 +1,102 @@
+"""A trained model: what scores records, explains verdicts and is kept in a model file."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from wirewren.feature_extraction.errors import InputError
+from wirewren.feature_extraction.schema import Records, Row
+from wirewren.models.ensemble.scoring import VERDICT, Ensemble, Verdicts
+from wirewren.models.explanation import Explanation, explain
+from wirewren.models.features import FeatureSet
+from wirewren.models.packing import pack
+from wirewren.models.wording import RuleBook
+
+_BATCH = 8192  # records that are searched for repeats together
+
+
+@dataclass(frozen=True)
+class Judge:
+    """An ensemble, with the features that it reads and a note of how it was made."""
+
+    features: FeatureSet
+    ensemble: Ensemble
+    parameters: dict[str, Any]  # of its `EnsembleClassifier`
+    label_counts: dict[str, int]  # its training records
+
+    @cached_property
+    def rules(self) -> RuleBook:
+        return RuleBook.of(self.features, self.ensemble)
+
+
+@dataclass(frozen=True)
+class Model:
+    """Up to two ensembles: `kdd` reads KDD's features, and `sensor` the context features too."""
+
+    kdd: Judge | None
+    sensor: Judge | None
+    sources: tuple[str, ...]  # what it was trained on
+    seed: int
+
+    @cached_property
+    def version(self) -> str:
+        """A short digest of everything in the model."""
+        return hashlib.sha256(pack(self)).hexdigest()[:12]
+
+    @property
+    def judges(self) -> dict[str, Judge]:
+        """The ensembles that it has, by name."""
+        both = {"sensor": self.sensor, "kdd": self.kdd}
+        return {name: judge for name, judge in both.items() if judge}
+
+    def judge(self, has_context: bool) -> Judge:
+        """Return the ensemble for records with, or without, the context features."""
+        judge = (self.sensor if has_context else None) or self.kdd
+        if judge is None:
+            raise InputError("this model needs the context features, which these records lack")
+        return judge
+
+    def score(self, records: Records, has_context: bool, every_detector: bool = False) -> Verdicts:
+        """Return a VERDICT for each record. See `Ensemble.score`."""
+        judge = self.judge(has_context)
+        verdicts = np.empty(len(records), VERDICT)
+        as_bytes = f"V{VERDICT.itemsize}"  # NumPy would copy field by field
+        for start in range(0, len(records), _BATCH):
+            rows = judge.features.matrix(records[start : start + _BATCH])
+            batch = judge.ensemble.score(rows, every_detector)
+            verdicts.view(as_bytes)[start : start + _BATCH] = batch.view(as_bytes)
+        verdicts["sensor"] = judge is self.sensor
+        return verdicts
+
+    def explain(self, record: Row, verdict: Row) -> Explanation:
+        """Say in words why one record got its verdict."""
+        judge = self.judge(bool(verdict["sensor"]))
+        return explain(judge.features, judge.ensemble, judge.rules, record, verdict)
+
+    def without(self, source: str) -> Model:
+        """Leave out "fuzzy", "svm", "apriori" or "novelty". See `Ensemble.without`."""
+        return self._changed(lambda ensemble: ensemble.without(source))
+
+    def with_false_alarm_rate(self, rate: float) -> Model:
+        """Set the sensitivity: the share of held-out normal training records that is flagged."""
+        return self._changed(lambda ensemble: ensemble.with_false_alarm_rate(rate))
+
+    def with_threshold(self, threshold: float) -> Model:
+        """Set the attack score above which a record is an attack."""
+        return self._changed(lambda ensemble: replace(ensemble, threshold=float(threshold)))
+
+    def without_predetection(self) -> Model:
+        return self._changed(lambda ensemble: replace(ensemble, predetection=False))
+
+    def _changed(self, change: Callable[[Ensemble], Ensemble]) -> Model:
+        kdd, sensor = (
+            judge and replace(judge, ensemble=change(judge.ensemble))
+            for judge in (self.kdd, self.sensor)
+        )
+        return replace(self, kdd=kdd, sensor=sensor)
