@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import logging
 import os
 import re
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -45,6 +47,23 @@ def step(**options: Any) -> Callable[[Function], Function]:
     """Compile a function that only kernels call. Hot ones pass `forceinline=True`."""
     decorate = numba.njit(**{**_OPTIONS, "no_cpython_wrapper": True, **options})
     return cast(Callable[[Function], Function], decorate)
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the one long wait that a user will meet."""
+
+    told = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("wirewren"):
+            self.told = True
+            logging.getLogger(__name__).info("compiling once; later runs start at once")
+
+    def on_end(self, _ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 @functools.cache

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 
 import typer
 
 from wirewren.daemon.cli import model_commands
+from wirewren.daemon.cli.extract_command import extract
 from wirewren.daemon.cli.terminal import remark
 from wirewren.feature_extraction.errors import InputError
 

@@ -18,6 +18,8 @@ STANDARD_INPUT = Path("-")
 BLOCK_BYTES = 1 << 21
 BLOCK_FRAMES = 1 << 13
 
+_DAMAGE: tuple[type[Exception], ...] = (pcap.DamagedCapture, *decompression.FAULTS)
+
 
 class CaptureFile:
     """A pcap or pcapng file, plain or compressed with gzip or zstd.
@@ -48,7 +50,7 @@ class CaptureFile:
                     yield block
             except EOFError:
                 self.fault = f"{self.name}: cut off after {self.frames_read:,} packets"
-            except (pcap.DamagedCapture, *decompression.FAULTS) as cause:
+            except _DAMAGE as cause:
                 self.fault = f"{self.name}: damaged after {self.frames_read:,} packets: {cause}"
         if self.fault and not self.frames_read:
             raise InputError(self.fault)

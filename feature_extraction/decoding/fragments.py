@@ -81,7 +81,7 @@ def _datagram_for(table: Reassembly, packet: Row, secret: Words) -> int:
             return slot
         hashing.remove(table.cells, hashed, slot)
 
-    slot = (table.ring.oldest + table.ring.used) % len(table.datagrams)
+    slot = signed(table.ring.oldest + table.ring.used) % len(table.datagrams)
     table.ring.used += 1
     hashing.insert(table.cells, hashed, slot)
     datagram: Row = table.datagrams[slot]

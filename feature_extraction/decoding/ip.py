@@ -17,7 +17,7 @@ def by_protocol(protocol: int) -> Next:
         return Next.tcp
     if protocol == UDP:
         return Next.udp
-    return Next.icmp if protocol == ICMP or protocol == ICMP6 else Next.ip_payload
+    return Next.icmp if protocol in (ICMP, ICMP6) else Next.ip_payload
 
 
 @step(forceinline=True)

@@ -1,0 +1,40 @@
+"""What the commands that read captures have in common."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wirewren.daemon.cli.terminal import remark
+
+if TYPE_CHECKING:
+    from wirewren.daemon.reading import Reading
+
+CapturePaths = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="CAPTURE...",
+        help="pcap or pcapng files (plain, gzip or zstd), folders of them, or - for a pipe.",
+        show_default=False,
+    ),
+]
+Separate = Annotated[
+    bool,
+    typer.Option("--separate", help="Start afresh for each capture, and name it in the output."),
+]
+PatternFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--patterns", metavar="FILE", help="More content patterns, as TOML."),
+]
+
+
+def conclude(reading: Reading, *results: str) -> None:
+    """Print the closing summary, and exit with 1 if some capture gave nothing."""
+    for complaint in reading.complaints():
+        remark(f"wirewren: {complaint}")
+    for line in reading.summary(*results):
+        remark(line)
+    if reading.failures:
+        raise typer.Exit(1)
