@@ -18,10 +18,17 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(extract)
 app.command()(model_commands.score)
 app.command()(model_commands.train)
 app.command()(model_commands.evaluate)
 app.command()(model_commands.rules)
+
+
+@app.callback()
+def _show_log() -> None:
+    logging.basicConfig(format="wirewren: %(message)s")
+    logging.getLogger("wirewren").setLevel(logging.INFO)
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-FAULTS = (igzip_lib.IsalError, zstd.ZstdError)
+FAULTS: tuple[Any, ...] = (igzip_lib.IsalError, zstd.ZstdError)
 
 _STORED_BYTES = 1 << 18
 _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
