@@ -142,6 +142,9 @@ def starts_anew(connection: Row, direction: int, packet: Row) -> bool:
 
 @step(forceinline=True)
 def payload_bytes(side: Row) -> int:
+    """A side that was never seen counts nothing, whatever the other acknowledged, as in Zeek."""
+    if side.packets == 0:
+        return 0
     return signed(side.sent if side.finished else max(side.sent, side.acknowledged))
 
 
