@@ -207,7 +207,7 @@ def _source_port(record: Row) -> np.uint16:
 @step(boundscheck=False)
 def _fill_up(recent: Row, wanted: int, host: np.uint32, service: np.uint32) -> tuple[int, int]:
     """Tally a service among the latest connections to other hosts; count its hosts, ours too."""
-    start, own = recent.end, -1
+    start, own = recent.end, 0
     while start > 0 and recent.end - start - own != wanted:
         start = max(recent.end - wanted - max(own, 1), 0)
         marks = recent.marks[start : recent.end]
