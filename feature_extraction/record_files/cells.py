@@ -1,6 +1,6 @@
 """What one cell means, however a person or a spreadsheet spelled it.
 
-A cell that makes no sense raises ValueError with a phrase that can follow the cell's text in a message.
+A bad cell raises ValueError with a phrase that can follow the cell's text in a message.
 """
 
 from __future__ import annotations
