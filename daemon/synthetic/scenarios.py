@@ -1,0 +1,51 @@
+"""Every scenario, by name."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections.abc import Callable
+
+from wirewren.daemon.synthetic import everyday, floods, infrastructure, intrusions, scans
+from wirewren.daemon.synthetic.dice import Dice
+from wirewren.daemon.synthetic.scene import Scene
+from wirewren.daemon.synthetic.traffic import Traffic
+
+Scenario = Callable[[Scene], None]
+
+ATTACKS: dict[str, Scenario] = {**scans.SCENARIOS, **floods.SCENARIOS, **intrusions.SCENARIOS}
+BENIGN: dict[str, Scenario] = {**everyday.SCENARIOS, **infrastructure.SCENARIOS}
+SCENARIOS = ATTACKS | BENIGN
+
+IPV6_SHARE = 0.15
+ONE_SIDED_SHARE = 0.12  # of attacks, where the sensor misses every reply
+
+
+def build(
+    name: str,
+    seed: int,
+    *,
+    ipv6: bool | None = None,
+    attacker: str | None = None,
+    victim: str | None = None,
+) -> Traffic:
+    """Play one instance of a scenario from time 0. The same arguments give the same packets.
+
+    The seed also decides the IP version, losses and the attack's addresses, unless they are given.
+    """
+    dice = Dice(f"{name} {seed}")
+    versions = {
+        ipaddress.ip_address(address).version == 6 for address in (attacker, victim) if address
+    }
+    versions |= set() if ipv6 is None else {ipv6}
+    if len(versions) > 1:
+        raise ValueError("a scenario is either IPv4 or IPv6")
+    scene = Scene(dice, ipv6=versions.pop() if versions else dice.chance(IPV6_SHARE))
+    scene.attacker = scene.host(attacker) if attacker else scene.attacker
+    scene.victim = scene.host(victim) if victim else scene.victim
+    scene.retransmission = dice.choice((0, 0, 0.002, 0.02))
+    scene.capture_loss = dice.choice((0, 0, 0, 0.005, 0.02 if name in ATTACKS else 0.1))
+    # Without the server's side, guessing leaves no trace of a refusal.
+    if name in ATTACKS and name not in intrusions.SCENARIOS:
+        scene.sees_servers = not dice.chance(ONE_SIDED_SHARE)
+    SCENARIOS[name](scene)
+    return scene.traffic()
