@@ -44,7 +44,9 @@ class Flood:
     def drawn(cls, scene: Scene, packets: int, *, many: bool, slowest: float = 100) -> Flood:
         """Draw a flood from the attacker, or from `many` sources: forged ones, or a botnet."""
         dice = scene.dice
-        times = dice.paced(packets, dice.spread(slowest, 100_000))
+        # Half last for some seconds at least, so that they fill the longer windows.
+        fastest = max(slowest, packets / 5) if dice.chance(0.5) else 100_000
+        times = dice.paced(packets, dice.spread(slowest, fastest))
         if not many:
             return cls(scene, times, lambda: scene.attacker, scene.attacker)
         if dice.chance(0.6):
@@ -82,7 +84,7 @@ def send_syns(
                 tcp.syn_ack().segment(CLIENT, RST) if resets else tcp.syn_ack().repeat(repeats)
 
 
-def syn_flood(scene: Scene, *, many: bool, fewest: int = 300, most: int = 4000) -> None:
+def syn_flood(scene: Scene, *, many: bool, fewest: int = 300, most: int = 20_000) -> None:
     dice = scene.dice
     flood = Flood.drawn(scene, dice.count(fewest, most), many=many, slowest=40)
     # From one source, a flood of random ports is a port scan in all but intent.
@@ -92,7 +94,7 @@ def syn_flood(scene: Scene, *, many: bool, fewest: int = 300, most: int = 4000) 
 
 def flag_flood(name: str, choices: tuple[int, ...], scene: Scene) -> None:
     dice, many = scene.dice, scene.dice.chance(0.6)
-    flood = Flood.drawn(scene, dice.count(300, 3000), many=many)
+    flood = Flood.drawn(scene, dice.count(300, 10_000), many=many)
     flags, ports = dice.choice(choices), _target_ports(scene, 0.25 if many else 0)
     size = dice.choice((0, 0, dice.count(20, 1400))) if not flags & RST else 0
     answered = not flags & RST and dice.chance(0.4)
@@ -105,7 +107,7 @@ def flag_flood(name: str, choices: tuple[int, ...], scene: Scene) -> None:
 
 def udp_flood(scene: Scene) -> None:
     dice = scene.dice
-    flood = Flood.drawn(scene, dice.count(400, 4000), many=dice.chance(0.55), slowest=300)
+    flood = Flood.drawn(scene, dice.count(400, 12_000), many=dice.chance(0.55), slowest=300)
     ports = _target_ports(scene, 0.4)
     scattered = ports() != ports()
     # Small datagrams from one source to many ports would be a scan.
@@ -120,7 +122,7 @@ def udp_flood(scene: Scene) -> None:
 
 def icmp_flood(scene: Scene) -> None:
     dice = scene.dice
-    flood = Flood.drawn(scene, dice.count(300, 3000), many=dice.chance(0.45))
+    flood = Flood.drawn(scene, dice.count(300, 10_000), many=dice.chance(0.45))
     size, answered = dice.choice((0, 56, dice.count(8, 1400), 4000)), dice.choice((0, 0.5, 1))
     sends_errors = dice.chance(0.15)
     with flood.attack("ICMP flood"):
@@ -134,7 +136,7 @@ def icmp_flood(scene: Scene) -> None:
 def syn_ack_reflection(scene: Scene) -> None:
     """Servers answer SYNs that were forged in the victim's name."""
     dice = scene.dice
-    flood = Flood.drawn(scene, dice.count(200, 3000), many=True)
+    flood = Flood.drawn(scene, dice.count(200, 10_000), many=True)
     services = dice.choice([(80,), (443,), (80, 443), (80, 443, 22, 179, 21)])
     ports, repeats, objects = _target_ports(scene, 0.7), dice.choice((0, 0, 2)), dice.chance(0.3)
     with flood.attack("SYN-ACK reflection"):
@@ -146,7 +148,7 @@ def syn_ack_reflection(scene: Scene) -> None:
 
 def udp_reflection(scene: Scene, *, fragmented: bool = False) -> None:
     dice = scene.dice
-    flood = Flood.drawn(scene, dice.count(200, 1500), many=True)
+    flood = Flood.drawn(scene, dice.count(200, 4000), many=True)
     service = dice.choice((53, 53, 389, 161, 19) if fragmented else list(_AMPLIFIERS))
     sizes = (1600, 4200) if fragmented else _AMPLIFIERS[service]
     ports, answers = _target_ports(scene, 0.6), dice.choice((1, 1, 3, 8))
@@ -161,7 +163,7 @@ def udp_reflection(scene: Scene, *, fragmented: bool = False) -> None:
 def single_flow_flood(scene: Scene) -> None:
     """One source, one pair of ports: it all makes a single record."""
     dice = scene.dice
-    packets, rate = dice.count(3000, 12_000), dice.spread(1500, 100_000)
+    packets, rate = dice.count(3000, 30_000), dice.spread(1500, 100_000)
     ends = scene, scene.attacker, scene.victim, _target_ports(scene, 0)(), 0.0
     with scene.attack("single-flow flood", "dos", scene.attacker, scene.victim):
         if dice.chance(0.7):

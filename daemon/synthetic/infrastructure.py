@@ -17,14 +17,14 @@ from wirewren.daemon.synthetic.dialogues import (
 )
 from wirewren.daemon.synthetic.everyday import browsing, load_page, quic_streaming
 from wirewren.daemon.synthetic.frames import ACK, RST
-from wirewren.daemon.synthetic.scene import Scene
+from wirewren.daemon.synthetic.scene import Host, Scene
 
 _BACKEND_PORTS = (80, 443, 389, 445, 1433, 1883, 3306, 5432, 5672, 6379, 8080, 8443, 9092, 9200)
 
 
-def busy_web_server(scene: Scene) -> None:
-    dice, server = scene.dice, scene.inside()
-    port, connections = dice.choice((80, 443, 443)), dice.count(200, 900)
+def busy_web_server(scene: Scene, server: Host | None = None) -> None:
+    dice, server = scene.dice, server or scene.inside()
+    port, connections = dice.choice((80, 443, 443)), dice.count(300, 3000)
     clients = [scene.outside() for _ in range(dice.count(30, connections))]
     for time in dice.arrivals(connections, dice.spread(10, 1500)):
         client = dice.choice(clients)
@@ -38,7 +38,7 @@ def backend_calls(scene: Scene) -> None:
     """A proxy or application without a connection pool: one source, one port, at a high rate."""
     dice, client, port = scene.dice, scene.inside(), scene.dice.choice(_BACKEND_PORTS)
     servers = [scene.inside() for _ in range(dice.count(1, 4))]
-    for time in dice.arrivals(dice.count(150, 700), dice.spread(2, 60)):
+    for time in dice.arrivals(dice.count(200, 2000), dice.spread(2, 60)):
         tcp = Tcp(scene, client, dice.choice(servers), port, time).open()
         if port in (80, 8080):
             http(tcp, largest=8000).close()
@@ -54,7 +54,7 @@ def resolver(scene: Scene) -> None:
     clients = [scene.inside() for _ in range(dice.count(1, 200))]
     upstream = [scene.outside() for _ in range(dice.choice((2, 50, 400)))]
     misses, silent = dice.uniform(0.1, 0.7), dice.spread(0.005, 0.12)
-    for time in dice.arrivals(dice.count(300, 2000), dice.spread(10, 2000)):
+    for time in dice.arrivals(dice.count(500, 6000), dice.spread(10, 2000)):
         query = look_up(Udp(scene, dice.choice(clients), server, 53, time))
         if dice.chance(0.005):  # the answer came after the client had closed its socket
             query.error(Icmp.PORT_UNREACHABLE, query.hosts[CLIENT])
@@ -68,14 +68,14 @@ def resolver(scene: Scene) -> None:
 def public_udp_server(scene: Scene) -> None:
     """A time or name server that very many clients each ask once."""
     dice, server, port = scene.dice, scene.inside(), scene.dice.choice((53, 123))
-    for time in dice.arrivals(dice.count(300, 2000), dice.spread(20, 3000)):
+    for time in dice.arrivals(dice.count(500, 6000), dice.spread(20, 3000)):
         udp = Udp(scene, scene.outside(), server, port, time, 123 if dice.chance(0.1) else None)
         look_up(udp) if port == 53 else udp.client(b"\x23" + bytes(47)).server(b"\x24" + bytes(47))
 
 
-def nat_gateway(scene: Scene) -> None:
+def nat_gateway(scene: Scene, gateway: Host | None = None) -> None:
     """A whole office behind one address."""
-    dice, gateway, name_server = scene.dice, scene.anywhere(), scene.outside()
+    dice, gateway, name_server = scene.dice, gateway or scene.anywhere(), scene.outside()
     sites = [scene.outside() for _ in range(300)]
     for time in dice.arrivals(dice.count(30, 120), dice.spread(0.5, 30)):
         load_page(scene, gateway, name_server, dice.sample(sites, dice.count(1, 12)), time)
@@ -227,13 +227,13 @@ def mirror_port(scene: Scene, *, outbound: bool) -> None:
 def mid_stream(scene: Scene) -> None:
     """The capture starts while hundreds of connections are under way."""
     dice = scene.dice
-    scene.capture_start = 100
+    scene.offset = -100
     hub, hub_serves, period = scene.inside(), dice.chance(0.5), dice.spread(0.5, 45)
     for _ in range(dice.count(40, 400)):
         ends = (scene.anywhere(), hub) if hub_serves else (hub, scene.outside())
         port = 443 if dice.chance(0.8) else dice.choice(_BACKEND_PORTS)
         tcp = Tcp(scene, *ends, port, 0).open()
-        tcp.time, idle = scene.capture_start + dice.uniform(-0.1, period), dice.chance(0.4)
+        tcp.time, idle = dice.uniform(-0.1, period) - scene.offset, dice.chance(0.4)
         for _ in range(dice.randint(0, 3)):
             if idle:  # keep-alives
                 tcp.segment(CLIENT, ACK).segment(SERVER, ACK).wait(period)

@@ -12,7 +12,26 @@ from wirewren.daemon.synthetic.traffic import Traffic
 
 Scenario = Callable[[Scene], None]
 
-ATTACKS: dict[str, Scenario] = {**scans.SCENARIOS, **floods.SCENARIOS, **intrusions.SCENARIOS}
+
+def _flood_among_clients(scene: Scene) -> None:
+    infrastructure.busy_web_server(scene, scene.victim)
+    scene.offset = scene.dice.uniform(0, 2)
+    floods.syn_flood(scene, many=scene.dice.chance(0.7), most=5000)
+
+
+def _scan_from_busy_host(scene: Scene) -> None:
+    infrastructure.nat_gateway(scene, scene.attacker)
+    scene.offset = scene.dice.spread(1, 20)
+    scene.dice.choice((scans.port_scan, scans.small_port_scan, scans.host_sweep))(scene)
+
+
+ATTACKS: dict[str, Scenario] = {
+    **scans.SCENARIOS,
+    **floods.SCENARIOS,
+    **intrusions.SCENARIOS,
+    "flood_among_clients": _flood_among_clients,
+    "scan_from_busy_host": _scan_from_busy_host,
+}
 BENIGN: dict[str, Scenario] = {**everyday.SCENARIOS, **infrastructure.SCENARIOS}
 SCENARIOS = ATTACKS | BENIGN
 

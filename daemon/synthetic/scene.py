@@ -11,6 +11,7 @@ from wirewren.daemon.synthetic import frames
 from wirewren.daemon.synthetic.dice import Dice
 from wirewren.daemon.synthetic.frames import Datagram, Fragment
 from wirewren.daemon.synthetic.traffic import Attack, Flow, Packet, Traffic, overlay
+from wirewren.feature_extraction.schema import Protocol
 
 MTU = 1500
 
@@ -45,7 +46,8 @@ class Scene:
     """Hands out hosts and collects their packets.
 
     By default the sensor sees everything. A scenario may set `sees_clients` or `sees_servers` to
-    false for a one-sided view, `capture_loss` for a sensor that drops, or `capture_start`.
+    false for a one-sided view, or `capture_loss` for a sensor that drops. `offset` is added to
+    the times of later packets, and those that then fall before 0 are missed.
     """
 
     def __init__(self, dice: Dice, *, ipv6: bool = False) -> None:
@@ -53,7 +55,7 @@ class Scene:
         self.ipv6 = ipv6
         self.sees_clients = self.sees_servers = True
         self.capture_loss = 0.0
-        self.capture_start = 0.0
+        self.offset = 0.0
         self.retransmission = 0.0  # share of TCP segments that are lost beyond the sensor
         site = dice.choice(
             [b"\x0a" + dice.randbytes(1), bytes([172, dice.randint(16, 31)]), b"\xc0\xa8"]
@@ -138,6 +140,9 @@ class Scene:
     ) -> None:
         """Send the (offset, length) parts of a datagram, whether or not they fit together."""
         identifier = self.dice.getrandbits(16)
+        if not reply:  # without its first fragment, a datagram has no ports
+            protocol = Protocol.udp if datagram.protocol == frames.UDP else Protocol.icmp
+            self.begin(Flow(datagram.src, datagram.dest, 0, 0, protocol))
         for index, (offset, length) in enumerate(parts):
             part = frames.piece(datagram, offset, length)
             frame = frames.ethernet(
@@ -147,11 +152,11 @@ class Scene:
 
     def traffic(self) -> Traffic:
         """Return what the sensor saw."""
-        traffic = overlay([Traffic(self._packets, tuple(self._attacks))])
-        return traffic.delayed(-self.capture_start) if self.capture_start else traffic
+        return overlay([Traffic(self._packets, tuple(self._attacks))])
 
     def _capture(self, time: float, frame: bytes, bulk: int, reply: bool) -> None:
-        in_view = (self.sees_servers if reply else self.sees_clients) and time >= self.capture_start
+        time += self.offset
+        in_view = (self.sees_servers if reply else self.sees_clients) and time >= 0
         if in_view and not (self.capture_loss and self.dice.chance(self.capture_loss)):
             self._packets.append((time, frame, len(frame) + bulk))
 

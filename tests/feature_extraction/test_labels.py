@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wirewren.feature_extraction.capture.files import CaptureFile
 from wirewren.feature_extraction.errors import InputError
+from wirewren.feature_extraction.extractor import Extractor
 from wirewren.feature_extraction.labels.labeller import Labeller
 from wirewren.feature_extraction.schema import RECORD, SECOND, Protocol, address_halves
 
@@ -149,8 +151,12 @@ def test_darpa_lists_are_five_hours_behind(table):
     assert labeller.unmatched_lines() == [3]
 
 
-def test_the_published_darpa_list(data):
-    assert len(Labeller(data / "darpa/tcpdump.list").unmatched_lines()) > 250
+def test_the_published_darpa_list_fits_its_capture(data):
+    labeller, found = Labeller(data / "darpa/tcpdump.list"), set()
+    for records in Extractor().run(CaptureFile(data / "darpa/sample_data01.tcpdump.gz").blocks()):
+        found.update(labels(labeller, records))
+    assert found == {"normal", "guess", "phf", "port-scan", "rcp", "rlogin", "rsh"}
+    assert len(labeller.unmatched_lines()) <= 5
 
 
 @pytest.mark.parametrize(
