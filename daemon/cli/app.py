@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from wirewren.daemon.cli import model_commands
+from wirewren.daemon.cli import alert_commands, model_commands
 from wirewren.daemon.cli.extract_command import extract
 from wirewren.daemon.cli.terminal import remark
 from wirewren.feature_extraction.errors import InputError
@@ -18,6 +18,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(alert_commands.demo)
+app.command()(alert_commands.detect)
+app.command()(alert_commands.explain)
+app.command()(alert_commands.mark)
 app.command()(extract)
 app.command()(model_commands.score)
 app.command()(model_commands.train)

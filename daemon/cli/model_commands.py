@@ -65,7 +65,7 @@ def train(
     from wirewren.models.settings import PRESETS
     from wirewren.models.training import train_model
 
-    _check_output(output, records)
+    check_output(output, records)
     with progress() as advance:
         tables: list[RecordTable] = []
         for path in records:
@@ -128,7 +128,7 @@ def evaluate(
     from wirewren.models.evaluation import Evaluation
 
     if html:
-        _check_output(html, [records, model])
+        check_output(html, [records, model])
     loaded = _load(model, false_alarm_rate)
     evaluation = Evaluation(loaded)
     for table in _labelled_tables(records):
@@ -187,7 +187,7 @@ def _labelled_tables(path: Path) -> Iterator[RecordTable]:
         raise InputError(f"{path}: the file holds no records")
 
 
-def _check_output(output: Path, inputs: list[Path]) -> None:
+def check_output(output: Path, inputs: list[Path]) -> None:
     """Fail before the work, not after it."""
     if not output.resolve().parent.is_dir():
         raise InputError(f"{output}: its folder does not exist")

@@ -1,0 +1,164 @@
+"""The commands that raise alerts from captures, and those that follow an alert up."""
+
+from __future__ import annotations
+
+import json
+import sys
+import tempfile
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wirewren.daemon.cli.capture_options import CapturePaths, PatternFiles, Separate, conclude
+from wirewren.daemon.cli.model_commands import ModelOption, check_output
+from wirewren.daemon.cli.site_options import Config, HomeNetworks, StateDir
+from wirewren.daemon.cli.terminal import progress, remark
+from wirewren.daemon.shipped import SHIPPED_MODEL
+from wirewren.feature_extraction.errors import InputError
+
+if TYPE_CHECKING:
+    from wirewren.daemon.alerts.eve import Alert, Event
+    from wirewren.daemon.alerts.store import AlertStore
+
+MAX_SHOWN = 10_000  # episodes in a table or page; `--json` has no limit
+_SAVE_EVERY = 500
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print EVE JSON lines, updates included.")]
+Html = Annotated[
+    Path | None, typer.Option("--html", metavar="FILE", help="Also write a self-contained page.")
+]
+AlertId = Annotated[str, typer.Argument(metavar="ID", help="An alert's id.")]
+
+
+class Mark(StrEnum):
+    true = "true"
+    false = "false"
+
+
+def detect(
+    captures: CapturePaths,
+    as_json: AsJson = False,
+    html: Html = None,
+    separate: Separate = False,
+    model: ModelOption = SHIPPED_MODEL,
+    config: Config = None,
+    home_networks: HomeNetworks = None,
+    state_dir: StateDir = None,
+    patterns: PatternFiles = None,
+) -> None:
+    """Find the attacks in captures, and say why each was flagged."""
+    from collections import Counter
+
+    from wirewren.daemon.alerts.store import AlertStore
+    from wirewren.daemon.reading import Reading, counted
+    from wirewren.daemon.scorer import Scorer
+    from wirewren.daemon.settings import load_settings
+    from wirewren.models.model_file import load_model
+
+    settings = load_settings(config, home_networks=home_networks, state_dir=state_dir)
+    reading, loaded = Reading(captures, separate, patterns or ()), load_model(model)
+    if html:
+        check_output(html, [*captures, model])
+    output = _Output(AlertStore(settings.state_dir), as_json)
+    allowed: Counter[int] = Counter()
+    evicted = 0
+    with progress() as advance:
+        for stream in reading.streams(advance):
+            named = {"pcap_filename": stream.name} if stream.name else {}
+            scorer = Scorer(loaded, settings.site, {"host": settings.sensor, **named})
+            for alert in scorer.run(stream.batches):
+                output.add(alert)
+            allowed.update(scorer.allowed)
+            evicted += scorer.correlator.evicted
+    output.finish()
+
+    totals = counted(reading.counts["connections"], "record"), counted(output.episodes, "alert")
+    if html:
+        from wirewren.daemon.reports.alerts_page import write_alerts_page
+
+        names = [path.name for path in captures]
+        write_alerts_page(html, output.closed, names, reading.summary(*totals), loaded.version)
+    for number, hits in allowed.items():
+        remark(f"allow entry {number + 1}: {counted(hits, 'hit')}")
+    if evicted:
+        remark(f"note: {evicted:,} episodes ended early because their table was full")
+    conclude(reading, *totals)
+
+
+class _Output:
+    """Where `detect` sends alerts: at once as JSON or at the end as a table, and to the store."""
+
+    def __init__(self, store: AlertStore, as_json: bool) -> None:
+        self.closed: list[Event] = []
+        self.episodes = 0
+        self._store: AlertStore | None = store
+        self._as_json = as_json
+        self._unsaved: list[Alert] = []
+
+    def add(self, alert: Alert) -> None:
+        if self._as_json:
+            print(json.dumps(alert.event), flush=True)
+        self.episodes += alert.is_closed
+        if alert.is_closed and len(self.closed) < MAX_SHOWN:
+            self.closed.append(alert.event)
+        self._unsaved.append(alert)
+        if len(self._unsaved) >= _SAVE_EVERY:
+            self._save()
+
+    def finish(self) -> None:
+        self._save()
+        if self.closed and not self._as_json:
+            from wirewren.daemon.alerts.display import print_table
+
+            print_table(self.closed)
+            sys.stdout.flush()
+        if self.episodes > len(self.closed):
+            remark(f"note: tables and pages stop at {MAX_SHOWN:,} alerts; --json gives all")
+
+    def _save(self) -> None:
+        try:
+            if self._store:
+                self._store.save(self._unsaved)
+        except (InputError, OSError) as error:
+            remark(f"wirewren: these alerts are not kept for `explain`: {error}")
+            self._store = None
+        self._unsaved.clear()
+
+
+def demo(as_json: AsJson = False, html: Html = None) -> None:
+    """Run `detect` on a small office's traffic, made up on the spot. Nothing is sent."""
+    from wirewren.daemon.synthetic.demo import demo_traffic
+
+    with tempfile.TemporaryDirectory() as folder:
+        capture = Path(folder, "demo.pcap")
+        demo_traffic().write_pcap(capture)
+        detect([capture], as_json, html)
+
+
+def explain(alert_id: AlertId, config: Config = None, state_dir: StateDir = None) -> None:
+    """Show an alert's rules, its sample records and a capture filter for it."""
+    from wirewren.daemon.alerts.display import print_explanation
+
+    for number, stored in enumerate(_store(config, state_dir).find(alert_id)):
+        print(end="\n" if number else "")
+        print_explanation(stored)
+
+
+def mark(
+    alert_id: AlertId,
+    verdict: Annotated[Mark, typer.Argument(case_sensitive=False, help="Was it really an attack?")],
+    config: Config = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Say whether an alert was right. The next `learn` takes it into account."""
+    for stored in _store(config, state_dir).mark(alert_id, verdict == Mark.true):
+        remark(f"marked {verdict}: {stored.alert.event['alert']['context']['summary']}")
+
+
+def _store(config: Path | None, state_dir: Path | None) -> AlertStore:
+    from wirewren.daemon.alerts.store import AlertStore
+    from wirewren.daemon.settings import load_settings
+
+    return AlertStore(load_settings(config, state_dir=state_dir).state_dir)

@@ -1,0 +1,93 @@
+"""Whom a flagged record speaks against, and how much. An episode alerts at a total of 1."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from wirewren.feature_extraction.jit import step
+from wirewren.feature_extraction.machine import signed
+from wirewren.feature_extraction.schema import SECOND, Opening, Protocol, Row
+from wirewren.feature_extraction.services import SERVICES
+from wirewren.models.classes import TrafficClass
+
+ENOUGH = 0.999  # 1, less rounding
+
+# How much of each kind makes an alert.
+PROBES = 6  # at new hosts or ports
+FLOOD_CONNECTIONS = 16
+FLOOD_PACKETS = 4000
+GUESSES = 5
+SUSPICIOUS_REQUESTS = 2
+NOVELTY_DISCOUNT = 0.25  # for a record that is only unlike normal traffic
+
+# By class, in the order of `TrafficClass`.
+HALF_LIFE = SECOND * np.array([1, 600, 20, 600, 600])
+QUIET = SECOND * np.array([1, 1800, 300, 1800, 1800])  # the silence that closes an episode
+
+_SSH = SERVICES.index("ssh")
+# On HTTP and SMTP, `logged_in` follows KDD and says nothing about a password.
+_SHOWS_LOGINS = np.isin(SERVICES, ("ftp", "telnet", "login", "shell", "pop_3", "imap4"))
+_SSH_SESSION_BYTES = 1000  # more from the server than in any refused attempt
+
+
+@step(forceinline=True)
+def is_backwards(record: Row, traffic_class: int) -> bool:
+    """Say whether the attacker is the record's destination, as in a reflected flood."""
+    return bool(traffic_class == TrafficClass.dos and record.src_packets == 0)
+
+
+@step(forceinline=True)
+def is_an_answer(record: Row, traffic_class: int) -> bool:
+    """A victim's replies are no attack, even where the probes themselves were not captured."""
+    if record.opening == Opening.reply:
+        return True
+    answers = record.opening == Opening.rst or record.opening == Opening.unsolicited
+    return bool(traffic_class == TrafficClass.probe and (answers or record.src_packets == 0))
+
+
+@step(forceinline=True)
+def attack_packets(record: Row, traffic_class: int) -> int:
+    backwards = is_backwards(record, traffic_class)
+    return signed(record.dst_packets if backwards else record.src_packets)
+
+
+@step(forceinline=True)
+def has_hostile_fragments(record: Row) -> bool:
+    return bool(record.wrong_fragment and record.opening == Opening.odd)
+
+
+@step(forceinline=True)
+def weight(record: Row, traffic_class: int, new_target: bool) -> float:
+    """Weigh all that is known of one connection."""
+    if traffic_class == TrafficClass.probe:
+        return 1 / PROBES if new_target else 0.0
+    if traffic_class == TrafficClass.dos:
+        if has_hostile_fragments(record) or (record.land and record.protocol_type == Protocol.tcp):
+            return 1.0
+        return 1 / FLOOD_CONNECTIONS + attack_packets(record, traffic_class) / FLOOD_PACKETS
+    if record.root_shell or (record.hot and record.num_compromised):
+        return 1.0
+    guesses = max(signed(record.num_failed_logins), 1)
+    return max(guesses / GUESSES, signed(record.hot) / SUSPICIOUS_REQUESTS)
+
+
+@step(forceinline=True)
+def may_be_a_login(record: Row) -> bool:
+    if record.service == _SSH:
+        return bool(record.dst_bytes > 0)
+    return bool(record.logged_in and record.target_failed_logins and _SHOWS_LOGINS[record.service])
+
+
+@step(forceinline=True)
+def is_a_won_login(record: Row, episode: Row) -> bool:
+    """SSH hides the outcome, but a session that got in is longer than any that was refused."""
+    if record.service != _SSH:
+        return True
+    longest = episode.longest_refusal
+    return bool(longest and signed(record.dst_bytes) > longest + _SSH_SESSION_BYTES)
+
+
+@step(forceinline=True)
+def note_refusal(record: Row, episode: Row) -> None:
+    if record.service == _SSH and not episode.won:
+        episode.longest_refusal = max(episode.longest_refusal, signed(record.dst_bytes))

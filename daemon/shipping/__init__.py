@@ -1,0 +1,1 @@
+"""How the shipped model is made: `python -m wirewren.daemon.shipping DATA` rebuilds it."""

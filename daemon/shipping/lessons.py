@@ -1,0 +1,115 @@
+"""Labelled records to train on, from public captures and from generated traffic."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wirewren.daemon.shipping.public import PublicCapture
+from wirewren.daemon.synthetic import scenarios
+from wirewren.daemon.synthetic.dice import Dice
+from wirewren.daemon.synthetic.everyday import load_page
+from wirewren.daemon.synthetic.scene import Scene
+from wirewren.daemon.synthetic.traffic import Traffic, overlay
+from wirewren.feature_extraction.capture.files import CaptureFile
+from wirewren.feature_extraction.extractor import Extractor
+from wirewren.feature_extraction.schema import RECORD, Opening, Records
+from wirewren.models.classes import TrafficClass
+
+GENERATED = "generated"
+INSTANCES = 24  # of each scenario
+_MOST_NORMAL, _MOST_ATTACK = 400, 60  # records taken from one capture
+_BUSY_SHARE = 0.3  # of generated attacks, where the attacker also does ordinary things
+
+
+class Lesson(NamedTuple):
+    """Records of one label from one capture."""
+
+    records: Records
+    label: str
+    publisher: str
+
+
+def records_of(path: Path) -> Records:
+    """Return the records that a scorer would judge."""
+    batches = [np.zeros(0, RECORD), *Extractor().run(CaptureFile(path).blocks())]
+    records = np.concatenate(batches, dtype=RECORD)
+    return records.take(np.flatnonzero(records["unchanged"] == 0))
+
+
+def records_of_traffic(traffic: Traffic) -> Records:
+    with tempfile.NamedTemporaryFile(suffix=".pcap") as file:
+        traffic.write_pcap(Path(file.name))
+        return records_of(Path(file.name))
+
+
+def public_lessons(capture: PublicCapture) -> Iterator[Lesson]:
+    """Whatever else an attack capture holds is of unknown class, and is left out."""
+    truth = capture.truth
+    if truth is None:
+        yield from _normal(records_of(capture.path), "normal", capture.publisher)
+    elif truth.is_core:
+        records = records_of(capture.path)
+        own = records.compress(truth.covers(records))
+        yield from _attack(own, truth.traffic_class, "captured", capture.publisher)
+
+
+def generated_lessons(name: str, seed: int) -> Iterator[Lesson]:
+    traffic = _with_ordinary_life(scenarios.build(name, seed), Dice(f"life {name} {seed}"))
+    records = records_of_traffic(traffic)
+    owners = traffic.attack_of(records)
+    yield from _normal(records.compress(owners < 0), f"normal:{name}", GENERATED)
+    for number, attack in enumerate(traffic.attacks):
+        own = records.compress(owners == number)
+        yield from _attack(own, TrafficClass[attack.kdd_class], name, GENERATED)
+
+
+def _with_ordinary_life(traffic: Traffic, dice: Dice) -> Traffic:
+    """Have the attacker browse meanwhile, so that its address alone proves nothing."""
+    attacker = traffic.attacks[0].attacker if traffic.attacks else None
+    if attacker is None or not dice.chance(_BUSY_SHARE):
+        return traffic
+    scene = Scene(dice, ipv6=":" in attacker)
+    hosts = [scene.outside() for _ in range(40)]
+    for _ in range(dice.count(2, 20)):
+        sites, time = dice.sample(hosts, dice.count(1, 12)), dice.uniform(0, traffic.duration + 60)
+        load_page(scene, scene.host(attacker), hosts[0], sites, time)
+    return overlay([traffic, scene.traffic()])
+
+
+def _normal(records: Records, label: str, publisher: str) -> Iterator[Lesson]:
+    if len(records):
+        spread = np.linspace(0, len(records) - 1, _MOST_NORMAL).round().astype(int)
+        yield Lesson(records.take(np.unique(spread)), label, publisher)
+
+
+def _attack(records: Records, kind: TrafficClass, name: str, publisher: str) -> Iterator[Lesson]:
+    """An attack should be caught early, so its start is sampled more densely than the rest."""
+    records = records.compress(_is_telling(records, kind))
+    if len(records):
+        spread = np.geomspace(4, len(records) + 3, _MOST_ATTACK).round().astype(int) - 4
+        yield Lesson(records.take(np.unique(spread)), f"{kind.name}:{name}", publisher)
+
+
+def _is_telling(records: Records, kind: TrafficClass) -> NDArray[np.bool_]:
+    """An attack's first few connections look like any others, and would only teach noise."""
+    if kind == TrafficClass.probe:
+        failures = np.maximum(records["src_failed_ports"], records["src_failed_hosts"])
+        empty = (records["src_bytes"] == 0) | (records["protocol_type"] != 0)
+        tried = np.maximum(records["src_ports"], records["src_hosts"])
+        telling = np.where(records["failed"], failures >= 4, empty & (tried >= 8))
+    elif kind == TrafficClass.dos:
+        crafted = (records["opening"] == Opening.odd) | (records["land"] == 1)
+        packets = np.maximum(records["src_packets"], records["dst_packets"])
+        telling = (records["dst_count"] >= 12) | crafted | (packets >= 1000)
+    else:
+        content = records["hot"] | records["num_compromised"] | records["root_shell"]
+        hidden = (records["dest_port"] == 22) & (records["target_count"] >= 3)
+        refused = (records["target_failed_logins"] >= 4) & (records["num_failed_logins"] > 0)
+        telling = (content > 0) | hidden | refused
+    return np.asarray(telling)

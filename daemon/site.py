@@ -1,0 +1,87 @@
+"""What the operator says about a network: which addresses are its own, and what to ignore."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections.abc import Sequence
+from dataclasses import dataclass
+from ipaddress import IPv4Network, IPv6Network
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wirewren.feature_extraction.schema import Protocol, Records, address_halves, address_text
+from wirewren.models.classes import TrafficClass
+
+Network = IPv4Network | IPv6Network
+
+PRIVATE_NETWORKS = tuple(
+    ipaddress.ip_network(text)
+    for text in (
+        "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16", "127.0.0.0/8",
+        "fc00::/7", "fe80::/10", "::1/128",
+    )
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """Flagged records that are no evidence. A condition left out matches everything."""
+
+    network: Network | None = None  # the attacker's
+    victim: Network | None = None
+    port: int | None = None
+    traffic_class: TrafficClass | None = None
+    expires: int | None = None  # nanoseconds since 1970, in traffic time
+
+
+@dataclass(frozen=True)
+class Site:
+    home_networks: Sequence[Network] = PRIVATE_NETWORKS
+    allowances: Sequence[Allowance] = ()
+
+    def is_home(self, address: NDArray[np.uint64]) -> bool:
+        parsed = ipaddress.ip_address(address_text(address))
+        return any(parsed in network for network in self.home_networks)
+
+    def allow(self, records: Records, verdicts: Records) -> list[int]:
+        """Make the verdicts that an allowance covers normal; return each allowance's hits."""
+        flagged = np.flatnonzero(verdicts["class"]) if self.allowances else ()
+        if not len(flagged):
+            return [0] * len(self.allowances)
+        records, classes = records.take(flagged), verdicts["class"][flagged]
+        attackers, victims, ports = ends_of(records, classes)
+        hits, left = [], np.ones(len(flagged), bool)
+        for entry in self.allowances:
+            covered = left & within(attackers, entry.network) & within(victims, entry.victim)
+            if entry.port is not None:
+                covered &= (ports == entry.port) & (records["protocol_type"] != Protocol.icmp)
+            if entry.traffic_class is not None:
+                covered &= classes == entry.traffic_class
+            if entry.expires is not None:
+                covered &= records["end_time"] < entry.expires
+            hits.append(int(covered.sum()))
+            left &= ~covered
+        verdicts["class"][flagged[~left]] = TrafficClass.normal
+        return hits
+
+
+def ends_of(
+    records: Records, classes: NDArray[np.uint8] | int
+) -> tuple[NDArray[np.uint64], NDArray[np.uint64], NDArray[np.uint16]]:
+    """Return the attackers, victims and victims' ports. In a reflected flood the ends swap."""
+    backwards = (classes == TrafficClass.dos) & (records["src_packets"] == 0)
+    return (
+        np.where(backwards[:, None], records["dest_ip"], records["src_ip"]),
+        np.where(backwards[:, None], records["src_ip"], records["dest_ip"]),
+        np.where(backwards, records["src_port"], records["dest_port"]),
+    )
+
+
+def within(addresses: NDArray[np.uint64], network: Network | None) -> NDArray[np.bool_]:
+    """Say which stored addresses lie in a network; all do in None."""
+    if network is None:
+        return np.ones(len(addresses), bool)
+    first = np.array(address_halves(str(network.network_address)), np.uint64)
+    last = np.array(address_halves(str(network.broadcast_address)), np.uint64)
+    return np.asarray(((addresses >= first) & (addresses <= last)).all(axis=1))
