@@ -88,17 +88,13 @@ def _observed(record: Row, field: Field) -> str:
 
 def _departures(features: FeatureSet, detector: BirchSvm, record: Row) -> tuple[Departure, ...]:
     distances, usual = detector.departures(features.matrix(np.array([record], RECORD))[0])
-    scale = detector.space.scale
     departures = []
     for column in np.argsort(-distances, kind="stable")[: np.count_nonzero(distances > _SLIGHT)]:
         field = features.fields[column]
-        value = (
-            usual[column] if scale.cardinalities[column] else scale.invert(column, usual[column])
-        )
         if field.kind is Kind.CATEGORY:
-            text = category_text(features, field.name, round(value))
+            text = category_text(features, field.name, round(usual[column]))
         else:
-            text = rough_text(field, value)
+            text = rough_text(field, usual[column])
         if text != _observed(record, field):
             departures.append(Departure(field, _observed(record, field), text))
     return tuple(departures[:MOST_DEPARTURES])

@@ -8,7 +8,6 @@ from typing import Any
 
 from wirewren.feature_extraction.schema import FEATURES, KDD_FEATURES
 
-FALSE_ALARM_RATE = 0.01
 KDD_NAMES = tuple(feature.name for feature in KDD_FEATURES)
 SENSOR_NAMES = tuple(feature.name for feature in FEATURES)
 
@@ -46,6 +45,8 @@ _PAPERS = {
     "fuzzy__condition_cost": 0.0,
     "svm__scaling": "maximum",
     "svm__one_hot": False,
+    "svm__efold_length": 0.0,
+    "svm__fraction_length": 1.0,
     "svm__size_power": 0.0,
     "apriori__scaling": "equation10",
 }

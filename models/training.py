@@ -4,38 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from wirewren.feature_extraction.errors import InputError
 from wirewren.feature_extraction.schema import RecordTable
 from wirewren.models.apriori.classifier import AprioriClassifier
-from wirewren.models.arrays import Floats, Integers
+from wirewren.models.arrays import Floats
 from wirewren.models.birch.classifier import BirchSvmClassifier
-from wirewren.models.classes import CLASSES, COSTS, TrafficClass, classes_of, labels_of
+from wirewren.models.classes import COSTS, TrafficClass
 from wirewren.models.concepts import concept_groups
 from wirewren.models.ensemble.classifier import EnsembleClassifier, Progress
-from wirewren.models.examples import distinct_rows
 from wirewren.models.features import FeatureSet
 from wirewren.models.fuzzy.classifier import FuzzyClassifier
 from wirewren.models.model import Judge, Model
-from wirewren.models.settings import FALSE_ALARM_RATE, PRESETS, Recipe, Settings
+from wirewren.models.settings import PRESETS, Recipe, Settings
+from wirewren.models.training_set import Part, TrainingSet, shortfall
 
-_NORMAL_STRETCHES = 12
 # These follow from the data or the caller, and are no settings to record.
 _UNRECORDED = (
     "fuzzy svm apriori cardinalities normal_class random_state concepts costs progress".split()
 )
-
-
-class _Part(NamedTuple):
-    table: RecordTable
-    labels: NDArray[np.str_]
-    weights: Floats | float | None
-    origin: str
 
 
 def train_model(
@@ -58,11 +49,11 @@ def train_model(
     parts = []
     for place, table in enumerate(tables):
         weight = None if weights is None else weights[place]
-        parts.append(_Part(table, labels_of(table), weight, origins[place] if origins else ""))
+        parts.append(Part(table, weight, origins[place] if origins else ""))
     with_context = [part for part in parts if part.table.has_context]
     jobs = {"kdd": (settings.kdd, parts)}
     # A site's normal records may come with attacks from KDD alone: then there is one ensemble.
-    if settings.kdd is None or _shortfall(with_context) is None:
+    if settings.kdd is None or shortfall(with_context) is None:
         jobs["sensor"] = (settings.sensor, with_context)
     wanted = {name: (recipe, used) for name, (recipe, used) in jobs.items() if recipe}
 
@@ -86,60 +77,25 @@ def make_estimator(features: FeatureSet, parameters: Mapping[str, Any]) -> Ensem
         apriori=AprioriClassifier(concepts=concept_groups(features)),
         cardinalities=features.cardinalities,
         normal_class=int(TrafficClass.normal),
-        false_alarm_rate=FALSE_ALARM_RATE,
     )
     estimator.set_params(**parameters)
     return estimator
 
 
-def _shortfall(parts: Sequence[_Part]) -> str | None:
-    """Say why these records cannot train an ensemble, if so."""
-    present = {CLASSES[kind] for part in parts for kind in np.unique(classes_of(part.labels))}
-    if not present:
-        return "there are no records to train on"
-    if len(present) == 1:
-        return f"every record is {present.pop()}: training needs normal records and attacks"
-    if "normal" not in present:
-        return "no record is normal: training needs normal records and attacks"
-    return None
-
-
-def _train_judge(parts: Sequence[_Part], recipe: Recipe, seed: int, progress: Progress) -> Judge:
-    if cause := _shortfall(parts):
+def _train_judge(parts: Sequence[Part], recipe: Recipe, seed: int, progress: Progress) -> Judge:
+    if cause := shortfall(parts):
         raise InputError(cause)
     features = FeatureSet.named(recipe.features)
-    rows = np.concatenate([features.matrix(part.table.records) for part in parts])
-    names, labels = np.unique(np.concatenate([part.labels for part in parts]), return_inverse=True)
-    firsts, places = distinct_rows(rows, labels)
-    weights: Floats
-    if parts[0].weights is None:
-        weights = np.bincount(places) ** float(recipe.repeat_power)
-    else:
-        given = [np.broadcast_to(np.asarray(part.weights), len(part.labels)) for part in parts]
-        weights = np.bincount(places, np.concatenate(given))
-    classes = classes_of(names)[labels[firsts]]
-    groups = _origins(parts, firsts, classes) * len(names) + labels[firsts]
-
-    present = np.unique(classes[weights > 0])
+    lesson = TrainingSet.of(parts, features, recipe.repeat_power)
+    present = np.unique(lesson.classes[lesson.weights > 0])
     estimator = make_estimator(features, recipe.parameters)
     costs = np.array(COSTS)[np.ix_(present, present)]
     estimator.set_params(costs=costs, random_state=seed, progress=progress)
-    estimator.fit(rows[firsts], classes, weights, groups)
+    estimator.fit(lesson.rows, lesson.classes, lesson.weights, lesson.groups)
     parameters = {
         name: value
         for name, value in estimator.get_params().items()
         if name.rpartition("__")[2] not in _UNRECORDED
     }
-    label_counts = dict(zip(names.tolist(), np.bincount(labels).tolist(), strict=True))
-    return Judge(features, replace(estimator.compiled_, labels=present), parameters, label_counts)
-
-
-def _origins(parts: Sequence[_Part], firsts: Integers, classes: Integers) -> Integers:
-    """Number each distinct row's origin. Normal rows that share one are cut into stretches."""
-    codes = np.unique([part.origin for part in parts], return_inverse=True)[1]
-    origins = np.repeat(codes, [len(part.labels) for part in parts])[firsts]
-    normal = np.flatnonzero(classes == TrafficClass.normal)
-    if len(np.unique(origins[normal])) == 1:
-        in_order = normal[np.argsort(firsts[normal])]
-        origins[in_order] = np.arange(len(normal)) * _NORMAL_STRETCHES // len(normal)
-    return origins
+    ensemble = replace(estimator.compiled_, labels=present)
+    return Judge(features, ensemble, parameters, lesson.label_counts)

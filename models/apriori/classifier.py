@@ -9,7 +9,7 @@ import numpy as np
 from wirewren.models.apriori.counting import Counter, Query, local_counter, make_partition
 from wirewren.models.apriori.items import Binning, Concepts, Items, fit_binning, list_items
 from wirewren.models.apriori.mining import Limits, mine_class
-from wirewren.models.apriori.predetection import normal_patterns
+from wirewren.models.apriori.predetection import PatternSearch
 from wirewren.models.apriori.rules import AprioriRules
 from wirewren.models.arrays import NONE
 from wirewren.models.estimator import Classifier
@@ -24,12 +24,13 @@ class AprioriClassifier(Classifier[AprioriRules]):
     Parameters
     ----------
     min_support : the share of its own class that a rule must newly cover.
+    min_rows : how many distinct rows that must be, unless it is over half of the class.
     min_confidence : the share of the rows that a rule holds for that must have its class.
     max_rules, max_items : the most attack rules, shared evenly by the classes, and items in one.
     level_width : the most itemsets of one size that are extended to the next.
     bins, scaling : into how many parts a number's range is cut, and on which `Scaling`.
     concept_levels, concepts : whether items may span several bins, and named groups of categories.
-    max_patterns, pattern_confidence, pattern_trim : pre-detection; see `normal_patterns`.
+    max_patterns, pattern_confidence, pattern_trim : pre-detection; see `PatternSearch`.
     partition_rows : the size of the partitions that are counted apart. It changes no rule.
 
     Examples
@@ -39,7 +40,8 @@ class AprioriClassifier(Classifier[AprioriRules]):
     """
 
     min_support: float = 0.002
-    min_confidence: float = 0.98
+    min_rows: int = 3
+    min_confidence: float = 0.8
     max_rules: int = 200
     max_items: int = 4
     level_width: int = 500
@@ -49,7 +51,7 @@ class AprioriClassifier(Classifier[AprioriRules]):
     concepts: Concepts | None = None
     max_patterns: int = 64
     pattern_confidence: float = 0.999
-    pattern_trim: float = 0.001
+    pattern_trim: float = 0.0005
     partition_rows: int = 1_000_000
 
     def learn(self, examples: Examples, random: np.random.Generator) -> AprioriRules:
@@ -71,20 +73,23 @@ class AprioriClassifier(Classifier[AprioriRules]):
         self, count: Counter, binning: Binning, items: Items, normal: int
     ) -> AprioriRules:
         """Mine with any `Counter`: this is all that runs on a cluster's driver."""
-        totals = count(Query(np.full((1, 1), NONE, np.intp)))[0]
+        totals = count(Query(np.full((1, 1), NONE, np.intp))).weights[0]
         attacks = [kind for kind in range(len(totals)) if kind != normal]
-        limits = self._limits(self.min_confidence, self.max_rules // len(attacks))
+        # Sure rules take what they can first, so that looser ones are needed only for the rest.
+        stages = (1 - (1 - self.min_confidence) / 10, self.min_confidence)
+        limits = self._limits(stages, self.max_rules // len(attacks))
         found = [mine_class(count, items, kind, limits) for kind in attacks]
         rules = np.concatenate(found)
         classes = np.repeat(attacks, [len(part) for part in found])
-        counts = count(Query(rules))
+        counts = count(Query(rules)).weights
         right = counts[np.arange(len(rules)), classes]
         supports, confidences = right / totals[classes], right / counts.sum(axis=1)
         order = np.lexsort((-supports, -confidences))
         used = np.unique(rules[rules != NONE])
 
-        limits = self._limits(self.pattern_confidence, self.max_patterns)
+        limits = self._limits((self.pattern_confidence,), self.max_patterns)
         normal_rules = mine_class(count, items, normal, limits)
+        search = PatternSearch(count, binning, normal, self.pattern_confidence, self.pattern_trim)
         return AprioriRules(
             binning,
             items.take(used),
@@ -93,10 +98,17 @@ class AprioriClassifier(Classifier[AprioriRules]):
             supports[order],
             confidences[order],
             (confidences * totals.sum() / totals[classes])[order],
-            normal_patterns(count, binning, normal_rules, normal, self.pattern_trim),
+            search.patterns(normal_rules, self.max_patterns),
             len(totals),
             normal,
         )
 
-    def _limits(self, confidence: float, most_rules: int) -> Limits:
-        return Limits(self.min_support, confidence, most_rules, self.max_items, self.level_width)
+    def _limits(self, confidences: tuple[float, ...], most_rules: int) -> Limits:
+        return Limits(
+            self.min_support,
+            self.min_rows,
+            confidences,
+            most_rules,
+            self.max_items,
+            self.level_width,
+        )

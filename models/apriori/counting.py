@@ -1,6 +1,6 @@
 """Map and reduce: how much weight of each class holds each itemset.
 
-`count_partition` is the map, and addition is the reduce. Nothing else in the miner touches rows,
+`count_partition` is the map, and `add_counts` the reduce. Nothing else in the miner touches rows,
 so whoever can run those two over partitions, here or on a cluster, can be its `Counter`.
 """
 
@@ -39,7 +39,14 @@ class Query(NamedTuple):
     covered: Integers = np.empty((0, 1), np.intp)
 
 
-Counter: TypeAlias = Callable[[Query], Floats]  # returns (itemsets, classes)
+class Counts(NamedTuple):
+    """Of the rows that hold each itemset, as (itemsets, classes)."""
+
+    weights: Floats
+    rows: Integers
+
+
+Counter: TypeAlias = Callable[[Query], Counts]
 
 
 def make_partition(
@@ -68,23 +75,29 @@ def make_partition(
     )
 
 
-def count_partition(partition: Partition, query: Query) -> Floats:
+def count_partition(partition: Partition, query: Query) -> Counts:
     """The map step."""
     in_target = np.repeat(partition.run_classes == query.target, np.diff(partition.run_starts))
     wanted = partition.occupied.copy()
     for itemset in query.covered:
         holders = np.bitwise_and.reduce(partition.bitsets[itemset[itemset != NONE]])
         wanted[in_target] &= ~holders[in_target]
-    counts = np.zeros((len(query.itemsets), partition.class_count))
+    shape = len(query.itemsets), partition.class_count
+    counts = Counts(np.zeros(shape), np.zeros(shape, np.int64))
     itemsets = np.ascontiguousarray(query.itemsets)
     _count(partition, itemsets, wanted, np.empty_like(wanted), counts)
     return counts
 
 
+def add_counts(one: Counts, other: Counts) -> Counts:
+    """The reduce step."""
+    return Counts(one.weights + other.weights, one.rows + other.rows)
+
+
 def local_counter(partitions: Iterable[Partition]) -> Counter:
     """Map and reduce in this process."""
     held = list(partitions)
-    return lambda query: functools.reduce(np.add, (count_partition(p, query) for p in held))
+    return lambda query: functools.reduce(add_counts, (count_partition(p, query) for p in held))
 
 
 @kernel()
@@ -97,7 +110,7 @@ def _set_bits(bins: Integers, order: Integers, places: Integers, single_bins: Bi
 
 @kernel()
 def _count(
-    partition: Partition, itemsets: Integers, wanted: Bits, prefix: Bits, counts: Floats
+    partition: Partition, itemsets: Integers, wanted: Bits, prefix: Bits, counts: Counts
 ) -> None:
     for index, itemset in enumerate(itemsets):
         if index == 0 or _differ(itemset[:-1], itemsets[index - 1][:-1]):
@@ -109,7 +122,8 @@ def _count(
         for run, kind in enumerate(partition.run_classes):
             start, end = partition.run_starts[run], partition.run_starts[run + 1]
             shared = _count_shared(prefix[start:end], last[start:end])
-            counts[index, kind] += shared * partition.run_weights[run]
+            counts.rows[index, kind] += shared
+            counts.weights[index, kind] += shared * partition.run_weights[run]
 
 
 @step()

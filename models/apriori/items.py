@@ -40,10 +40,11 @@ class Items(NamedTuple):
     columns: Integers
     covers: Flags  # (items, most bins)
     names: tuple[str, ...]  # of a group of categories; otherwise empty
+    mined: Flags  # whether rules may use it
 
     def take(self, chosen: Integers) -> Items:
         names = tuple(self.names[item] for item in chosen)
-        return Items(self.columns[chosen], self.covers[chosen], names)
+        return Items(self.columns[chosen], self.covers[chosen], names, self.mined[chosen])
 
 
 def fit_binning(columns: Columns, scale: Scale, bins: int) -> Binning:
@@ -73,7 +74,11 @@ def list_items(binning: Binning, concepts: Concepts | None) -> Items:
     covers = np.zeros((len(found), max(counts)), bool)
     for item, (_, bins, _) in enumerate(found):
         covers[item, bins] = True
-    return Items(np.array([item[0] for item in found]), covers, tuple(item[2] for item in found))
+    columns = np.array([item[0] for item in found])
+    # A narrow range mid-scale fits a few rows by chance. Two open ranges can still make one.
+    at_an_end = covers[:, 0] | covers[np.arange(len(found)), binning.bin_counts[columns] - 1]
+    mined = at_an_end | (binning.cardinalities[columns] > 0) | (concepts is None)
+    return Items(columns, covers, tuple(item[2] for item in found), mined)
 
 
 def _higher_levels(binning: Binning, concepts: Concepts) -> Iterator[tuple[int, list[int], str]]:

@@ -31,7 +31,7 @@ def frequent_itemsets(
     weights = []
 
     def is_frequent(itemsets: Integers) -> Flags:
-        held: Floats = count(Query(itemsets)).sum(axis=1)
+        held: Floats = count(Query(itemsets)).weights.sum(axis=1)
         weights.append(held[held >= min_weight])
         return held >= min_weight
 

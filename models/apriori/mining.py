@@ -3,12 +3,14 @@
 Traffic is dense: most rows share most items, and a low support would yield billions of itemsets.
 So mining goes in passes. A pass runs Apriori at a high support on the class's rows that no rule
 covers yet, and takes the confident itemsets that cover most. When a pass finds none the support
-falls, down to the class's own threshold.
+falls, down to the class's own threshold. Then the next stage does the same for the rows that are
+left, at a lower confidence.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,7 +29,8 @@ _MIN_SHARPENING = 0.9  # an item must cut the odds of a wrong class to this shar
 @dataclass(frozen=True)
 class Limits:
     min_support: float  # as a share of the class
-    min_confidence: float
+    min_rows: int
+    confidences: tuple[float, ...]  # the minimum of each stage
     most_rules: int
     most_items: int
     level_width: int  # the most itemsets of one size that are extended
@@ -37,30 +40,41 @@ def mine_class(count: Counter, items: Items, target: int, limits: Limits) -> Int
     """Return the rules of one class, as (rules, most items) padded with NONE."""
     rules: Integers = np.empty((0, limits.most_items), np.intp)
     everything = np.full((1, 1), NONE, np.intp)
-    floor = limits.min_support * count(Query(everything))[0, target]
-    support = _FIRST_SUPPORT
-    while len(rules) < limits.most_rules:
-        totals = count(Query(everything, target, rules))[0]
-        if not totals[target] or totals[target] < floor:
-            break
-        min_weight = max(support * totals[target], floor)
-        search = _Pass(count, Query(everything, target, rules), totals, min_weight, limits)
-        extended = search.cover(search.confident_itemsets(items))
-        if len(extended) == len(rules):
-            if min_weight == floor:
-                break
-            support /= _SUPPORT_FALL
-        rules = extended
+    whole_class = count(Query(everything))
+    floor = limits.min_support * whole_class.weights[0, target]
+    min_rows = min(limits.min_rows, whole_class.rows[0, target] // 2)
+    for confidence in limits.confidences:
+        support = _FIRST_SUPPORT
+        while len(rules) < limits.most_rules:
+            scope = Query(everything, target, rules)
+            totals = count(scope).weights[0]
+            if not totals[target] or totals[target] < floor:
+                return rules
+            bar = _Bar(max(support * totals[target], floor), min_rows, confidence)
+            search = _Pass(count, scope, totals, bar, limits)
+            rules = search.cover(search.confident_itemsets(items))
+            if len(rules) == len(scope.covered):
+                if bar.weight == floor:
+                    break
+                support /= _SUPPORT_FALL
     return rules
+
+
+class _Bar(NamedTuple):
+    """What a rule must reach in one pass."""
+
+    weight: float
+    rows: int
+    confidence: float
 
 
 class _Pass:
     """One run of Apriori on the uncovered rows of a class, against all rows of the others."""
 
     def __init__(
-        self, count: Counter, scope: Query, totals: Floats, min_weight: float, limits: Limits
+        self, count: Counter, scope: Query, totals: Floats, bar: _Bar, limits: Limits
     ) -> None:
-        self._count, self._scope, self._min_weight, self._limits = count, scope, min_weight, limits
+        self._count, self._scope, self._bar, self._limits = count, scope, bar, limits
         self._prior_odds = (totals.sum() - totals[scope.target]) / totals[scope.target]
         self._parents, self._parent_odds = scope.itemsets, np.empty(0)
         self._found = [np.empty((0, limits.most_items), np.intp)]
@@ -78,7 +92,7 @@ class _Pass:
         rules = self._scope.covered
         while len(candidates) and len(rules) < self._limits.most_rules:
             right, wrong = self._weigh(candidates, rules)
-            fit = (right >= self._min_weight) & self._is_confident(right, wrong)
+            fit = (right >= self._bar.weight) & self._is_confident(right, wrong)
             if fit.any():
                 best = np.where(fit, right - wrong, -np.inf).argmax()
                 rules = np.vstack([rules, candidates[best]])
@@ -86,23 +100,26 @@ class _Pass:
         return rules
 
     def _weigh(self, itemsets: Integers, covered: Integers) -> tuple[Floats, Floats]:
-        counts = self._count(Query(itemsets, self._scope.target, covered))
-        right = counts[:, self._scope.target]
-        return right, counts.sum(axis=1) - right
+        """Return the weight of the target class, or 0 if it has too few rows, and of the rest."""
+        target = self._scope.target
+        weights, rows = self._count(Query(itemsets, target, covered))
+        right = weights[:, target]
+        return right * (rows[:, target] >= self._bar.rows), weights.sum(axis=1) - right
 
     def _is_confident(self, right: Floats, wrong: Floats) -> Flags:
-        return np.asarray(right >= self._limits.min_confidence * (right + wrong))
+        return np.asarray(right >= self._bar.confidence * (right + wrong))
 
     def _promise(self, right: Floats, wrong: Floats) -> Floats:
         """FOIL's information gain: support x the log of the lift."""
         confidence = np.maximum(right, 1e-300) / np.maximum(right + wrong, 1e-300)
         gain = right * np.log(confidence * (1 + self._prior_odds))
-        return np.where(right >= self._min_weight, gain, -np.inf)
+        return np.where(right >= self._bar.weight, gain, -np.inf)
 
     def _best_items(self, items: Items) -> Integers:
         """Ranges of one feature overlap heavily, so only its most promising few take part."""
         singles = np.arange(len(items.columns))[:, None]
         promise = self._promise(*self._weigh(singles, self._scope.covered))
+        promise[~items.mined] = -np.inf
         order = np.lexsort((-items.covers.sum(axis=1), -promise, items.columns))
         ranks = np.arange(len(order)) - np.searchsorted(items.columns[order], items.columns[order])
         return np.asarray(order[(ranks < _ITEMS_PER_FEATURE) & (promise[order] > 0)])
@@ -110,7 +127,7 @@ class _Pass:
     def _survives(self, itemsets: Integers) -> Flags:
         right, wrong = self._weigh(itemsets, self._scope.covered)
         odds = wrong / np.maximum(right, 1e-12)
-        useful = (right >= self._min_weight) & (
+        useful = (right >= self._bar.weight) & (
             odds <= _MIN_SHARPENING * self._odds_before(itemsets)
         )
         confident = useful & self._is_confident(right, wrong)

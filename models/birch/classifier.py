@@ -16,7 +16,7 @@ from wirewren.models.birch.space import Space
 from wirewren.models.birch.svm import Svm
 from wirewren.models.birch.tree import CFTree
 from wirewren.models.estimator import Classifier
-from wirewren.models.examples import Examples
+from wirewren.models.examples import Columns, Examples
 from wirewren.models.scaling import Scaling, fit_scale
 
 _PIECE = 4096  # rows that are turned into points at a time
@@ -35,6 +35,8 @@ class BirchSvmClassifier(Classifier[BirchSvm]):
     size_power : a centroid weighs its cluster's size to this power.
     rarity_cost : how much further away a small normal cluster counts, for novelty.
     scaling : see `Scaling`.
+    efold_length : the distance between two counts, one e times the other. A range is at least 1.
+    fraction_length : the length of the range of a feature with fractions, such as a rate.
     one_hot : if false, category codes are taken for numbers, as in the paper.
 
     Examples
@@ -48,24 +50,31 @@ class BirchSvmClassifier(Classifier[BirchSvm]):
     threshold: float = 0.02
     branching: int = 16
     min_relevance: float = 0.01
-    C: float = 10.0
-    gamma: float = 0.5
-    size_power: float = 0.5
-    rarity_cost: float = 0.01
+    C: float = 100.0
+    gamma: float = 0.05
+    size_power: float = 0.75
+    rarity_cost: float = 0.03
     scaling: Scaling = "log"
+    efold_length: float = 0.25
+    fraction_length: float = 0.6
     one_hot: bool = True
 
     def learn(self, examples: Examples, random: np.random.Generator) -> BirchSvm:
-        columns = examples.columns
-        if not self.one_hot:
-            columns = replace(columns, cardinalities=np.zeros_like(columns.cardinalities))
-        space = Space(fit_scale(columns, self.scaling))
+        space = self.space_for(examples.columns)
         summaries = []
         for kind in range(examples.class_count):
             members = examples[random.permutation(np.flatnonzero(examples.classes == kind))]
             tree = self.new_tree(space, kind == examples.normal)
             summaries.append(grow(tree, space, members.rows, members.weights))
         return self.from_summaries(space, summaries, examples.normal)
+
+    def space_for(self, columns: Columns) -> Space:
+        if not self.one_hot:
+            columns = replace(columns, cardinalities=np.zeros_like(columns.cardinalities))
+        scale = fit_scale(columns, self.scaling)
+        lengths = np.where(columns.whole, 1.0, self.fraction_length)
+        by_ratio = np.maximum(scale.span * self.efold_length, 1.0)
+        return Space(scale, np.where(scale.logarithmic, by_ratio, lengths))
 
     def new_tree(self, space: Space, normal: bool) -> CFTree:
         limit = self.normal_clusters if normal else self.attack_clusters
@@ -75,17 +84,19 @@ class BirchSvmClassifier(Classifier[BirchSvm]):
         """Fit the SVM to clusters alone: those of one tree a class, however they were gathered."""
         # Single precision halves the model file.
         kept = tuple(Summary(s.clusters.astype(np.float32), s.threshold) for s in summaries)
-        relevance = _relevance(kept, space.columns)
+        svm = compile_svm(*self.fit_machine(space, kept), space, len(kept))
+        return BirchSvm(space, kept, svm, normal, self.rarity_cost)
+
+    def fit_machine(self, space: Space, summaries: Sequence[Summary]) -> tuple[SVC, Integers]:
+        """Return scikit-learn's SVM for these clusters, and the axes that it reads."""
+        relevance = _relevance(summaries, space.columns)
         axes = np.flatnonzero(relevance[space.columns] >= min(self.min_relevance, relevance.max()))
-        centroids = np.concatenate([summary.clusters.centroids[:, axes] for summary in kept])
-        sizes = [summary.clusters.sizes for summary in kept]
-        classes = np.repeat(np.arange(len(kept)), [len(part) for part in sizes])
+        centroids = np.concatenate([summary.clusters.centroids for summary in summaries])
+        sizes = [summary.clusters.sizes for summary in summaries]
+        classes = np.repeat(np.arange(len(sizes)), [len(part) for part in sizes])
         weights = np.concatenate(sizes).astype(float) ** self.size_power
-        machine = SVC(C=self.C, gamma=self.gamma)
-        machine.fit(centroids.clip(0, 1), classes, sample_weight=weights / weights.mean())
-        return BirchSvm(
-            space, kept, compile_svm(machine, axes, len(kept)), normal, self.rarity_cost
-        )
+        inside = centroids.clip(0, space.lengths[space.columns])[:, axes]
+        return SVC(C=self.C, gamma=self.gamma).fit(inside, classes, weights / weights.mean()), axes
 
 
 def grow(tree: CFTree, space: Space, rows: Matrix, weights: Floats) -> Summary:
@@ -95,7 +106,7 @@ def grow(tree: CFTree, space: Space, rows: Matrix, weights: Floats) -> Summary:
     return tree.summary()
 
 
-def compile_svm(machine: SVC, axes: Integers, class_count: int) -> Svm:
+def compile_svm(machine: SVC, axes: Integers, space: Space, class_count: int) -> Svm:
     """Unfold libsvm's packed coefficients into one line for each duel."""
     owners = np.repeat(np.arange(len(machine.classes_)), machine.n_support_)
     pairs = np.array(list(itertools.combinations(range(len(machine.classes_)), 2)))
@@ -106,6 +117,7 @@ def compile_svm(machine: SVC, axes: Integers, class_count: int) -> Svm:
     sign = -1 if len(pairs) == 1 else 1  # scikit-learn turns the two-class decision around
     return Svm(
         axes,
+        space.lengths[space.columns[axes]],
         machine.support_vectors_.astype(np.float32),
         float(machine.gamma),
         machine.classes_[pairs],

@@ -31,6 +31,10 @@ class Clusters(NamedTuple):
         variances = self.square_sums / sizes - (self.linear_sums / sizes) ** 2
         return np.asarray(np.sqrt(np.maximum(variances.sum(axis=1), 0)))
 
+    def scaled(self, factor: float) -> Clusters:
+        """The same clusters, with every point's weight multiplied."""
+        return Clusters(*(part * factor for part in self))
+
     def astype(self, dtype: type[np.floating]) -> Clusters:
         return Clusters(*(part.astype(dtype) for part in self))
 

@@ -37,18 +37,16 @@ class BirchSvm:
     def predict(self, rows: Matrix) -> Integers:
         return self.svm.judge(self.space.points(rows))[0]
 
-    def departures(self, row: Matrix) -> tuple[Floats, Floats]:
+    def departures(self, row: Matrix) -> tuple[Floats, list[float]]:
         """Compare a row with the nearest normal cluster, feature by feature.
 
-        Return the squared distance, and the cluster's scaled value or commonest category.
+        Return the squared distance, and the cluster's typical value.
         """
         point, work = self.space.points(row[None]), self._work()
         self._novelty(point, work)
         centroid = self._normal_centroids[work.distances.argmin()]
-        columns = self.space.columns
-        parts = np.split(centroid, np.flatnonzero(np.diff(columns)) + 1)
-        usual = [part.argmax() if len(part) > 1 else part[0] for part in parts]
-        return np.bincount(columns, (point[0] - centroid) ** 2), np.array(usual, float)
+        distances = np.bincount(self.space.columns, (point[0] - centroid) ** 2)
+        return distances, self.space.typical_values(centroid)
 
     def _work(self) -> Workspace:
         return self._normal_landmarks.workspace()
@@ -67,7 +65,7 @@ class BirchSvm:
         sizes = self.summaries[self.normal].clusters.sizes
         handicaps = self.rarity_cost * np.log(sizes.max() / sizes)
         axes = np.arange(len(self.space.columns))
-        return Landmarks.at(self._normal_centroids, axes, (-np.inf, np.inf), handicaps)
+        return Landmarks.at(self._normal_centroids, axes, handicaps=handicaps)
 
 
 @kernel()

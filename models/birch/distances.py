@@ -20,8 +20,8 @@ _AT_ONCE = 4  # coordinates in one sweep over the landmarks
 
 class Landmarks(NamedTuple):
     axes: Integers  # the axes that count
-    lowest: float  # a point's coordinates are clipped to this range
-    highest: float
+    floor: np.float32  # a point's coordinates are clipped to lie between this and the ceilings
+    ceilings: Matrix
     table: Matrix  # (axes that count, landmarks), times -2
     norms: Matrix  # |l|², plus any handicap
 
@@ -30,12 +30,14 @@ class Landmarks(NamedTuple):
         cls,
         positions: Matrix,
         axes: Integers,
-        limits: tuple[float, float],
+        ceilings: Floats | None = None,
         handicaps: Floats | float = 0.0,
     ) -> Landmarks:
-        """`positions` is (landmarks, axes that count)."""
+        """`positions` is (landmarks, axes that count). Without ceilings, nothing is clipped."""
+        floor = np.float32(-np.inf if ceilings is None else 0)
+        tops = np.full(len(axes), np.inf if ceilings is None else ceilings, np.float32)
         norms = np.square(positions, dtype=float).sum(axis=1) + handicaps
-        return cls(axes, *limits, padded(-2 * positions.T), padded(norms, _FAR))
+        return cls(axes, floor, tops, padded(-2 * positions.T), padded(norms, _FAR))
 
     def workspace(self) -> Workspace:
         room = len(self.axes) + _AT_ONCE
@@ -62,9 +64,8 @@ def padded(values: Floats, filler: float = 0.0) -> Matrix:
 def measure(landmarks: Landmarks, point: Matrix, work: Workspace) -> None:
     """Fill `work.distances`."""
     count, norm = 0, np.float32(0)
-    lowest, highest = np.float32(landmarks.lowest), np.float32(landmarks.highest)
     for place, axis in enumerate(landmarks.axes):
-        value = min(max(point[axis], lowest), highest)
+        value = min(max(point[axis], landmarks.floor), landmarks.ceilings[place])
         work.places[count], work.values[count] = place, value
         count += value != 0
     for spare in range(count, count + _AT_ONCE):

@@ -9,15 +9,16 @@ from functools import cached_property
 import numpy as np
 
 from wirewren.feature_extraction.jit import kernel
-from wirewren.models.arrays import Integers, Matrix
+from wirewren.models.arrays import Floats, Integers, Matrix
 from wirewren.models.scaling import Scale
 
-_ONE_HOT = math.sqrt(0.5)  # two categories lie 1 apart, like the two ends of a number's range
+_ONE_HOT = math.sqrt(0.5)  # puts two categories 1 apart, like yes and no
 
 
 @dataclass(frozen=True)
 class Space:
     scale: Scale
+    lengths: Floats  # by feature: how far apart the ends of its range, or two categories, lie
 
     @cached_property
     def columns(self) -> Integers:
@@ -28,17 +29,27 @@ class Space:
     def points(self, rows: Matrix) -> Matrix:
         """Return (rows, axes)."""
         points = np.zeros((len(rows), len(self.columns)), np.float32)
-        _spread(self.scale.apply(rows), self.scale.cardinalities, points)
+        _spread(self.scale.apply(rows), self.scale.cardinalities, self.lengths, points)
         return points
+
+    def typical_values(self, centroid: Matrix) -> list[float]:
+        """Return each feature's value in real units, or its commonest category."""
+        parts = np.split(centroid, np.flatnonzero(np.diff(self.columns)) + 1)
+        return [
+            int(part.argmax())
+            if len(part) > 1
+            else self.scale.invert(column, part[0] / self.lengths[column])
+            for column, part in enumerate(parts)
+        ]
 
 
 @kernel()
-def _spread(scaled: Matrix, cardinalities: Integers, points: Matrix) -> None:
+def _spread(scaled: Matrix, cardinalities: Integers, lengths: Floats, points: Matrix) -> None:
     for index in range(len(scaled)):
         axis = 0
         for column, categories in enumerate(cardinalities):
             if categories:
-                points[index, axis + int(scaled[index, column])] = _ONE_HOT
+                points[index, axis + int(scaled[index, column])] = _ONE_HOT * lengths[column]
             else:
-                points[index, axis] = scaled[index, column]
+                points[index, axis] = scaled[index, column] * lengths[column]
             axis += categories + 1

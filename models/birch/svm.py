@@ -30,6 +30,7 @@ class Svm:
     """One duel for every two classes; the class that wins most is the answer, as in libsvm."""
 
     axes: Integers  # those that feature selection kept
+    ceilings: Floats  # where the training range ends on each of them
     support_vectors: Matrix
     gamma: float
     rivals: Integers  # (duels, 2): the first wins if the decision is positive
@@ -48,7 +49,7 @@ class Svm:
     @cached_property
     def _landmarks(self) -> Landmarks:
         # The kernel fades with distance, so a flood beyond the training range counts as at its end.
-        return Landmarks.at(self.support_vectors, self.axes, (0.0, 1.0))
+        return Landmarks.at(self.support_vectors, self.axes, self.ceilings)
 
     @cached_property
     def _duels(self) -> _Duels:

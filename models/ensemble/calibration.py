@@ -13,8 +13,10 @@ from wirewren.models.ensemble.evidence import SOURCES
 from wirewren.models.ensemble.scoring import ALL, Weighing
 
 _SILENCED = {ALL: (), **{source: (source,) for source in SOURCES}, "svm": ("svm", "novelty")}
-_FITTED_ROWS = 20_000  # a dozen numbers are fitted, so a sample is plenty
-_SHRINKAGE = 1e-4  # keeps the weights finite when the held-out rows are all judged rightly
+_FITTED_ROWS = 15_000  # some twenty numbers are fitted, so a sample is plenty
+# These keep the weights and biases finite when the held-out rows are all judged rightly.
+_WEIGHT_SHRINKAGE, _BIAS_SHRINKAGE = 5e-5, 1e-5
+_NORMAL, _SEEN, _NEW = range(3)  # the kinds of outcome
 
 
 class Trials(NamedTuple):
@@ -23,17 +25,21 @@ class Trials(NamedTuple):
     support: Matrix  # (sources, classes, rows)
     plain: Flags
     classes: Integers
+    new: Flags  # an attack whose whole type was held out
     weights: Floats
+
+    def sample(self, size: int, random: np.random.Generator) -> Trials:
+        chance = np.minimum(self.weights / self.weights.sum() * size, 1.0)
+        drawn = random.random(len(chance)) < chance
+        parts = (np.compress(drawn, part, axis=-1) for part in self)
+        return Trials._make(parts)._replace(weights=self.weights[drawn] / chance[drawn])
 
 
 def fit_weighings(
     trials: Trials, costs: Floats, normal: int, predetection: bool, random: np.random.Generator
 ) -> dict[str, Weighing]:
     """Fit one weighing with all sources, and one without each."""
-    chance = np.minimum(trials.weights / trials.weights.sum() * _FITTED_ROWS, 1.0)
-    drawn = random.random(len(chance)) < chance
-    weights = trials.weights[drawn] / chance[drawn]
-    sample = Trials(trials.support[..., drawn], trials.plain[drawn], trials.classes[drawn], weights)
+    sample = trials.sample(_FITTED_ROWS, random)
     is_normal = trials.classes == normal
     weighings = {}
     for name, silenced in _SILENCED.items():
@@ -52,33 +58,44 @@ def plain_probabilities(trials: Trials, normal: int) -> Floats:
     return np.asarray(shares / shares.sum())
 
 
-def _fit_softmax(trials: Trials, normal: int, silenced: tuple[str, ...]) -> tuple[Floats, Floats]:
-    """Maximise the likelihood. Return the weights and the biases.
+def _fit_softmax(
+    trials: Trials, normal: int, silenced: tuple[str, ...]
+) -> tuple[Integers, Floats, Floats]:
+    """Maximise the likelihood. Return each outcome's class, weights and bias.
 
-    A source has one weight for normal and one for all attack classes, and neither is negative.
+    A source has one weight for each kind of outcome, shared by the classes, and none is negative.
     With few attack types to learn from, more freedom would only memorise them.
     """
-    sources, classes, rows = trials.support.shape
-    sides = np.array([np.arange(classes) == normal, np.arange(classes) != normal], float)
-    support, shares = trials.support.astype(float), trials.weights / trials.weights.sum()
-    truth = (trials.classes, np.arange(rows))
+    class_count = trials.support.shape[1]
+    happened = trials.classes + class_count * trials.new
+    outcomes = np.union1d(np.arange(class_count), happened)
+    classes = outcomes % class_count
+    kinds = np.select([classes == normal, outcomes < class_count], [_NORMAL, _SEEN], _NEW)
+    of_kind = np.eye(3)[kinds].T
+    support, shares = (
+        trials.support[:, classes].astype(float),
+        trials.weights / trials.weights.sum(),
+    )
+    truth = np.searchsorted(outcomes, happened), np.arange(len(happened))
+    bounds = [(0, 0 if source in silenced else None) for source in SOURCES for _ in of_kind]
+    shrinkage = np.repeat([_WEIGHT_SHRINKAGE, _BIAS_SHRINKAGE], [len(bounds), len(outcomes)])
 
     def unpack(parameters: Floats) -> tuple[Floats, Floats]:
-        return parameters[:-classes].reshape(sources, 2) @ sides, parameters[-classes:]
+        weights, biases = np.split(parameters, [len(bounds)])
+        return weights.reshape(len(SOURCES), -1) @ of_kind, biases
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         weights, biases = unpack(parameters)
-        logits = np.einsum("sc,scr->cr", weights, support) + biases[:, None]
+        logits = np.einsum("so,sor->or", weights, support) + biases[:, None]
         logits -= logits.max(axis=0)
         errors = np.exp(logits)
         totals = errors.sum(axis=0)
         errors *= shares / totals
         errors[truth] -= shares  # the gradient by a logit is probability - truth
-        by_weight = np.einsum("cr,scr->sc", errors, support) @ sides.T
-        gradient = np.append(by_weight, errors.sum(axis=1)) + 2 * _SHRINKAGE * parameters
-        value = shares @ (np.log(totals) - logits[truth]) + _SHRINKAGE * parameters @ parameters
-        return float(value), gradient
+        by_weight = np.einsum("or,sor->so", errors, support) @ of_kind.T
+        value = shares @ (np.log(totals) - logits[truth]) + shrinkage @ parameters**2
+        return float(value), np.append(by_weight, errors.sum(axis=1)) + 2 * shrinkage * parameters
 
-    bounds = [(0, 0 if source in silenced else None) for source in SOURCES for _ in sides]
-    start = np.zeros(len(bounds) + classes)
-    return unpack(minimize(loss, start, jac=True, bounds=bounds + [(None, None)] * classes).x)
+    free = [(None, None)] * len(outcomes)
+    best = minimize(loss, np.zeros(len(shrinkage)), jac=True, bounds=bounds + free)
+    return classes, *unpack(best.x)

@@ -53,7 +53,7 @@ class EnsembleClassifier(Classifier[Ensemble]):
     apriori: AprioriClassifier | None = None
     costs: Sequence[Sequence[float]] | None = None
     false_alarm_rate: float | None = None
-    balance: float = 0.5
+    balance: float = 0.75
     unseen_share: float = 0.5
     folds: int = 3
     predetection: bool = True
@@ -83,15 +83,31 @@ class EnsembleClassifier(Classifier[Ensemble]):
         rows = self._rows(X)
         return self.compiled_.probabilities(rows)
 
+    def learners(self) -> tuple[FuzzyClassifier, BirchSvmClassifier, AprioriClassifier]:
+        return (
+            self.fuzzy or FuzzyClassifier(),
+            self.svm or BirchSvmClassifier(),
+            self.apriori or AprioriClassifier(),
+        )
+
     def _try_held_out(self, examples: Examples, random: np.random.Generator) -> Trials:
+        # The combiner has few types to learn from, so they are evened out once more for it.
+        weights = examples.balanced(self.balance).weights
         trials = []
         for number, fold in enumerate(make_folds(examples, self.folds, random), 1):
             detectors = self._learn_detectors(examples[fold.training], random, number)
             tried = examples[fold.held_out]
-            shares = np.where(fold.unseen[fold.held_out], self.unseen_share, 1 - self.unseen_share)
-            weights = tried.weights * np.where(tried.classes == examples.normal, 1, shares)
-            trials.append(Trials(*detectors.survey(tried.rows), tried.classes, weights))
-        return Trials(*(np.concatenate(parts, axis=-1) for parts in zip(*trials, strict=True)))
+            new = fold.unseen[fold.held_out] & (tried.classes != examples.normal)
+            shares = np.where(new, self.unseen_share, 1 - self.unseen_share)
+            support, plain = detectors.survey(tried.rows)
+            trials.append(
+                Trials(support, plain, tried.classes, new, weights[fold.held_out] * shares)
+            )
+        joined = Trials(*(np.concatenate(parts, axis=-1) for parts in zip(*trials, strict=True)))
+        # Some rows were tried twice. Each class gets its own weight back.
+        wanted = np.bincount(examples.classes, weights)[joined.classes]
+        got = np.bincount(joined.classes, joined.weights)[joined.classes]
+        return joined._replace(weights=joined.weights * wanted / got)
 
     def _learn_detectors(
         self, examples: Examples, random: np.random.Generator, number: int
@@ -102,8 +118,9 @@ class EnsembleClassifier(Classifier[Ensemble]):
                 self.progress(work + fold, (number + step / 3) / (self.folds + 1))
             return random.spawn(1)[0]  # so that one detector's settings cannot change another
 
+        fuzzy, svm, apriori = self.learners()
         return Detectors(
-            (self.fuzzy or FuzzyClassifier()).learn(examples, announce("fuzzy rules", 0)),
-            (self.svm or BirchSvmClassifier()).learn(examples, announce("BIRCH and SVM", 1)),
-            (self.apriori or AprioriClassifier()).learn(examples, announce("Apriori", 2)),
+            fuzzy.learn(examples, announce("fuzzy rules", 0)),
+            svm.learn(examples, announce("BIRCH and SVM", 1)),
+            apriori.learn(examples, announce("Apriori", 2)),
         )

@@ -21,9 +21,14 @@ class Judgement(NamedTuple):
 
 
 class Combiner(NamedTuple):
-    """A softmax over the classes, fitted to rows that the detectors had not seen."""
+    """A softmax over *outcomes*, fitted to rows that the detectors were not trained on.
 
-    weights: Floats  # (sources, classes), none negative
+    Each attack class has two outcomes: a type that training had, which the detectors recognise,
+    and a new type, which mostly shows as novelty. A class's probability is the sum of its two.
+    """
+
+    classes: Integers  # by outcome
+    weights: Floats  # (sources, outcomes), none negative
     biases: Floats
     costs: Floats  # (truth, answer)
     normal: int
@@ -33,7 +38,7 @@ class Combiner(NamedTuple):
         judgement = Judgement(
             np.empty((rows, classes)), np.empty(rows, np.intp), np.empty(rows, np.float32)
         )
-        _judge(self, support, judgement)
+        _judge(self, support, np.empty(len(self.classes)), judgement)
         return judgement
 
 
@@ -60,9 +65,9 @@ class Sensitivity(NamedTuple):
 
 
 @kernel()
-def _judge(combiner: Combiner, support: Matrix, judgement: Judgement) -> None:
+def _judge(combiner: Combiner, support: Matrix, logits: Floats, judgement: Judgement) -> None:
     for index, probabilities in enumerate(judgement.probabilities):
-        _softmax(combiner, support[:, :, index], probabilities)
+        _softmax(combiner, support[:, :, index], logits, probabilities)
         cheapest = if_normal = np.inf
         for answer in range(len(probabilities)):
             cost = 1e-300
@@ -77,15 +82,17 @@ def _judge(combiner: Combiner, support: Matrix, judgement: Judgement) -> None:
 
 
 @step()
-def _softmax(combiner: Combiner, support: Matrix, probabilities: Floats) -> None:
+def _softmax(combiner: Combiner, support: Matrix, logits: Floats, probabilities: Floats) -> None:
     highest, total = -np.inf, 0.0
-    for kind in range(len(probabilities)):
-        logit = combiner.biases[kind]
+    for outcome, kind in enumerate(combiner.classes):
+        logit = combiner.biases[outcome]
         for source in range(len(support)):
-            logit += combiner.weights[source, kind] * support[source, kind]
-        probabilities[kind], highest = logit, max(highest, logit)
-    for kind in range(len(probabilities)):
-        probabilities[kind] = math.exp(probabilities[kind] - highest)
-        total += probabilities[kind]
+            logit += combiner.weights[source, outcome] * support[source, kind]
+        logits[outcome], highest = logit, max(highest, logit)
+    probabilities.fill(0)
+    for outcome, kind in enumerate(combiner.classes):
+        odds = math.exp(logits[outcome] - highest)
+        probabilities[kind] += odds
+        total += odds
     for kind in range(len(probabilities)):
         probabilities[kind] /= total

@@ -14,7 +14,8 @@ from wirewren.models.fuzzy.rules import FuzzyEvidence, FuzzyRules
 DETECTORS = ("fuzzy", "svm", "apriori")
 SOURCES = (*DETECTORS, "novelty")
 BLOCK = 1024  # rows that are judged at a time, so that their working arrays stay in the cache
-_NOVELTY_UNIT = 0.25
+_FULL_NOVELTY = 4.0  # the width of the range of the margins of the SVM
+_HALF_NOVEL = 0.5  # the distance that gives half of that
 
 
 class Evidence(NamedTuple):
@@ -24,11 +25,17 @@ class Evidence(NamedTuple):
 
     def support(self, normal: int) -> Matrix:
         """Return (SOURCES, classes, rows): how strongly each source speaks for each class."""
-        familiarity = np.zeros_like(self.svm.margins)
-        familiarity[normal] = -np.sqrt(self.svm.novelty / np.float32(_NOVELTY_UNIT))
-        return np.stack(
-            [self.fuzzy.strengths, self.svm.margins, self.apriori.confidences, familiarity]
-        )
+        strengths, distance = self.fuzzy.strengths, self.svm.novelty
+        support = np.empty((len(SOURCES), *strengths.shape), np.float32)
+        fuzzy, svm, apriori, novelty = support
+        # Winning at all counts for half, since a broad rule wins with little strength.
+        won = (np.arange(len(strengths))[:, None] == self.fuzzy.classes) & (strengths > 0)
+        fuzzy[:] = won * (1 + strengths) / 2
+        svm[:], apriori[:] = self.svm.margins, self.apriori.confidences
+        # It levels off, so that a strange record cannot outrank one that all detectors know.
+        novelty[:] = _FULL_NOVELTY * distance / (distance + _HALF_NOVEL)
+        novelty[normal] = 0
+        return support
 
 
 class Detectors(NamedTuple):

@@ -42,16 +42,16 @@ class FuzzyClassifier(Classifier[FuzzyRules]):
 
     max_rules: int = 40
     max_conditions: int = 6
-    condition_cost: float = 5e-5
+    condition_cost: float = 1e-4
     rounds: int = 3
     particles: int = 32
     iterations: int = 24
-    inertia: float = 0.5
+    inertia: float = 0.72
     own_pull: float = 1.2
     leader_pull: float = 1.5
-    turbulence: float = 2.0
+    turbulence: float = 4.0
     search: Literal["swarm", "random"] = "swarm"
-    sample_size: int = 8000
+    sample_size: int = 12_000
     scaling: Scaling = "log"
 
     def learn(self, examples: Examples, random: np.random.Generator) -> FuzzyRules:

@@ -1,0 +1,1 @@
+"""The parts of detectors.py. Each yields named figures for one seed."""
