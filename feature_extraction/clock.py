@@ -28,6 +28,12 @@ _END_OF_TIME = 1 << 62
 
 
 @step(forceinline=True)
+def _start(clock: Row, time: int) -> None:
+    if not clock.started:
+        clock.now, clock.latest, clock.started = time, time, True
+
+
+@step(forceinline=True)
 def _follow(clock: Row, time: int, counters: Row) -> None:
     """Take `time` as true."""
     change = time - clock.latest
@@ -52,9 +58,7 @@ def stamp(frames: Records, following: int, clock: Row, counters: Row) -> int:
     """
     for number in range(len(frames)):
         frame: Row = frames[number]
-        if not clock.started:
-            clock.now = clock.latest = frame.time
-            clock.started = True
+        _start(clock, frame.time)
         if abs(frame.time - clock.latest) > JITTER:
             after = frames[number + 1]["time"] if number + 1 < len(frames) else following
             if after == UNKNOWN:
@@ -71,5 +75,5 @@ def stamp(frames: Records, following: int, clock: Row, counters: Row) -> int:
 @kernel()
 def idle_until(time: int, clock: Row, counters: Row) -> None:
     """Let time pass on a silent link."""
-    if clock.started:
-        _follow(clock, time, counters)
+    _start(clock, time)
+    _follow(clock, time, counters)

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from wirewren.feature_extraction import clock
-from wirewren.feature_extraction.capture.frames import FRAME, FrameBlock
+from wirewren.feature_extraction.capture.frames import NO_FRAMES, FrameBlock
 from wirewren.feature_extraction.connections.table import NEVER
 from wirewren.feature_extraction.connections.tracker import Tracker
 from wirewren.feature_extraction.content.inspection import new_inspector
-from wirewren.feature_extraction.content.patterns import PatternSet, load_patterns
+from wirewren.feature_extraction.content.patterns import PatternSet, built_in_patterns
 from wirewren.feature_extraction.counters import COUNTERS
 from wirewren.feature_extraction.decoding.decoder import Decoder, PacketBatch
 from wirewren.feature_extraction.decoding.packet import PACKET
@@ -20,9 +20,7 @@ from wirewren.feature_extraction.limits import Limits
 from wirewren.feature_extraction.schema import Records, Row
 from wirewren.feature_extraction.windows.feeder import Windows
 
-_NO_BYTES = np.empty(0, np.uint8)
-_NO_FRAMES = FrameBlock(_NO_BYTES, np.empty(0, FRAME))
-_NO_PACKETS = PacketBatch(np.empty(0, PACKET), _NO_BYTES, _NO_BYTES)
+_NO_PACKETS = PacketBatch(np.empty(0, PACKET), NO_FRAMES.data, NO_FRAMES.data)
 
 
 class Extractor:
@@ -39,7 +37,7 @@ class Extractor:
         limits, secret = limits or Limits(), new_secret()
         self.counters: Row = np.zeros(1, COUNTERS)[0]
         self.decoder = Decoder(limits.fragmented_datagrams, secret, self.counters)
-        inspector = new_inspector(patterns or load_patterns(), limits, self.counters)
+        inspector = new_inspector(patterns or built_in_patterns(), limits, self.counters)
         self.tracker = Tracker(limits.connections, inspector, self.counters)
         self._windows = Windows(limits, secret, self.counters)
         self._clock: Row = np.zeros(1, clock.CLOCK)[0]
@@ -89,7 +87,7 @@ class Extractor:
             yield from self._track(batch)
 
     def _drain(self, until: int, ending: bool) -> Iterator[Records]:
-        for batch in self.decoder.decode(_NO_FRAMES, NEVER if ending else until):
+        for batch in self.decoder.decode(NO_FRAMES, NEVER if ending else until):
             np.minimum(batch.packets["clock"], until, out=batch.packets["clock"])
             yield from self._track(batch)
         yield from self._track(_NO_PACKETS, until, ending)

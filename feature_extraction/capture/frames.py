@@ -44,3 +44,6 @@ class FrameBlock(NamedTuple):
                 pieces.append(data[first:end])
                 size, done = size + end - first, done + len(own)
         return FrameBlock(np.concatenate(pieces), frames)
+
+
+NO_FRAMES = FrameBlock(np.empty(0, np.uint8), np.empty(0, FRAME))

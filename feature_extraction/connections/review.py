@@ -40,6 +40,7 @@ TCP_TIMEOUT = 900 * SECOND
 INTERIM_INTERVAL = 60 * SECOND
 SURGE_PACKETS = 1000
 _IDLE_AFTER = 5 * SECOND
+_SETTLED_AFTER = SECOND  # until then, a missing segment or the rest of a line may still come
 _LINGERING_SHARE = 8  # unanswered and reported connections may each fill an eighth of the table
 
 # What the windows need to know beside a record.
@@ -128,7 +129,7 @@ def review(
     if not final and waits_in == Queue.unanswered and is_crowded(table, Queue.unanswered):
         final = True
         counters.shortened_waits += 1
-    if connection.inspection > inspection.NOT_INSPECTED:
+    if connection.inspection > inspection.NOT_INSPECTED and (final or silence >= _SETTLED_AFTER):
         connection.has_news |= inspection.settle(inspector, slot)
     if final or _is_worth_an_interim(connection, table.state.now):
         _write(table, inspector, slot, final, output)

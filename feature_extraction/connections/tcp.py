@@ -82,6 +82,8 @@ def _count_acknowledged(peer: Row, packet: Row) -> None:
         # Nothing else will move `sent`, from which numbers are unwrapped.
         if 0 < reached - peer.sent < _LARGEST_WINDOW:
             peer.sent = reached
+    elif peer.state == State.asked and not peer.talked:
+        return  # a server in TIME-WAIT answers a SYN with its old connection's numbers
     elif reached - peer.sent < _LARGEST_WINDOW:
         peer.acknowledged = max(peer.acknowledged, reached)
 
@@ -133,7 +135,8 @@ def starts_anew(connection: Row, direction: int, packet: Row) -> bool:
     """Say whether a SYN opens another connection on the same ports."""
     side, peer = connection.sides[direction], connection.sides[1 - direction]
     if side.numbered and position(side, signed(packet.seq) + 1) == 0:
-        return False
+        # The same SYN again is a retry, unless its sender has reset the first attempt.
+        return bool(side.state == State.reset and not packet.flags & ACK)
     if packet.flags & ACK:
         return bool(side.talked or side.finished)
     # A SYN from the other end, while the first is unanswered, is a simultaneous open.
@@ -180,7 +183,7 @@ def conn_state(connection: Row) -> ConnState:
     if ours == State.reset:
         if theirs > State.partial:
             return ConnState.RSTO
-        only_asked = connection.opening == Opening.syn and not source.talked
+        only_asked = connection.opening == Opening.syn and not (source.talked or source.finished)
         return ConnState.RSTOS0 if only_asked else ConnState.OTH
     if ours == State.closed:
         if theirs == State.closed:

@@ -136,7 +136,8 @@ def _belongs_to(connection: Row, packet: Row, now: int) -> bool:
     direction = _direction(connection, packet)
     if connection.queue == Queue.reported:
         side = connection.sides[direction]
-        fresh = packet.size > 0 and not 0 <= tcp.position(side, signed(packet.seq)) <= side.sent
+        end = tcp.position(side, signed(packet.seq)) + packet.size
+        fresh = packet.size > 0 and not 0 <= end <= side.sent
         return not (packet.flags & SYN or fresh or connection.strays == MAX_STRAYS)
     return not (packet.flags & SYN and tcp.starts_anew(connection, direction, packet))
 

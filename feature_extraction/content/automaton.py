@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from typing import NamedTuple
 
@@ -44,6 +45,7 @@ class Automaton(NamedTuple):
     protocols: Records
 
 
+@functools.lru_cache(maxsize=2)
 def compile_patterns(patterns: PatternSet) -> Automaton:
     numbers = {name: FIRST_PROTOCOL + at for at, name in enumerate(patterns.protocols)}
     children, endings = _trie(patterns.patterns)

@@ -80,15 +80,14 @@ def _drain(inspector: Inspector, slot: int, direction: int, give_up: bool) -> No
 
 
 @step()
-def _put_in_order(inspector: Inspector, slot: int, direction: int, seq: int, text: Bytes) -> bool:
-    """Shelve a segment that is early or has others waiting; return False if it is too early."""
+def _catch_up(inspector: Inspector, slot: int, direction: int, start: int) -> None:
+    """Bytes from `start` on came in order: drop their waiting copies, and read what follows."""
     stream = inspector.findings[slot]["streams"][direction]
-    if _distance(seq, signed(stream.expected)) + len(text) > SHELF_BYTES:
-        _drain(inspector, slot, direction, True)
-        return False
-    shelves.put(inspector.pool, stream, 2 * slot + direction, seq, text, inspector.counters)
-    _drain(inspector, slot, direction, False)
-    return True
+    number = shelves.shelf_of(inspector.pool, stream, 2 * slot + direction)
+    if number != NONE:
+        size = _distance(signed(stream.expected), start)
+        shelves.discard(inspector.pool.shelves[number], start, size)
+        _drain(inspector, slot, direction, False)
 
 
 @step()
@@ -118,14 +117,17 @@ def _read(inspector: Inspector, slot: int, direction: int, packet: Row, payload:
     if not stream.begun or _distance(signed(packet.ack), signed(stream.turn)) > 0:
         stream.begun = True
         _start_turn(inspector, slot, direction, packet)
-    if (ahead > 0 or stream.shelf) and len(payload) == packet.size and stream.budget:
-        repeated = max(-ahead, 0)
-        if _put_in_order(inspector, slot, direction, seq + repeated, payload[repeated:]):
+    if ahead > 0:
+        if ahead + packet.size <= SHELF_BYTES and len(payload) == packet.size and stream.budget:
+            shelves.put(
+                inspector.pool, stream, 2 * slot + direction, seq, payload, inspector.counters
+            )
             return
-    elif stream.shelf:
-        _drain(inspector, slot, direction, True)
+        if stream.shelf:
+            _drain(inspector, slot, direction, True)
 
-    ahead = _distance(seq, signed(stream.expected))
+    start = signed(stream.expected)
+    ahead = _distance(seq, start)
     if ahead > 0:
         stream.state = inspector.automaton.protocols[findings.protocol]["start"]
     if ahead + packet.size > 0:
@@ -134,6 +136,8 @@ def _read(inspector: Inspector, slot: int, direction: int, packet: Row, payload:
         if len(payload) < packet.size or not stream.budget:
             stream.budget, stream.prompt = 0, 0
         stream.expected = seq + packet.size
+        if stream.shelf:
+            _catch_up(inspector, slot, direction, start)
 
 
 @step(forceinline=True)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
@@ -56,7 +57,7 @@ class Pattern:
         yield from (bytearray.fromhex(digits) for digits in self.bytes)
 
 
-@dataclass
+@dataclass(eq=False)  # hashed by identity, so that it is compiled only once
 class PatternSet:
     protocols: dict[str, Protocol] = field(default_factory=dict)
     patterns: list[Pattern] = field(default_factory=list)
@@ -73,13 +74,14 @@ def load_patterns(additions: Sequence[Path] = ()) -> PatternSet:
     return loaded
 
 
+built_in_patterns = functools.cache(load_patterns)
+
+
 def _add(loaded: PatternSet, document: Mapping[str, Any]) -> None:
     _check_keys(document, {"protocols": dict, "patterns": [dict]}, "top level")
     for name, settings in document.get("protocols", {}).items():
         _check_keys(settings, _PROTOCOL_KEYS, f"protocol {name}")
-        known = loaded.protocols.get(name, Protocol())
-        ports = [*known.ports, *settings.get("ports", ())]
-        loaded.protocols[name] = Protocol(**{**vars(known), **settings, "ports": ports})
+        _set_protocol(loaded.protocols, name, settings)
         _check_protocol(loaded.protocols[name], f"protocol {name}")
     for number, settings in enumerate(document.get("patterns", ()), 1):
         _check_keys(settings, _PATTERN_KEYS, f"pattern {number}")
@@ -92,6 +94,16 @@ def _add(loaded: PatternSet, document: Mapping[str, Any]) -> None:
     size = sum(len(text) for pattern in loaded.patterns for text in pattern.spellings())
     if size > MAX_PATTERN_BYTES:
         raise ValueError(f"the patterns have {size:,} bytes; the limit is {MAX_PATTERN_BYTES:,}")
+
+
+def _set_protocol(protocols: dict[str, Protocol], name: str, settings: Mapping[str, Any]) -> None:
+    """Override a protocol's settings. Its ports add up, and are taken from whoever had them."""
+    claimed = settings.get("ports", ())
+    for other, protocol in protocols.items():
+        kept = [port for port in protocol.ports if port not in claimed]
+        protocols[other] = replace(protocol, ports=kept)
+    known = protocols.get(name, Protocol())
+    protocols[name] = replace(known, **{**settings, "ports": [*known.ports, *claimed]})
 
 
 _PROTOCOL_KEYS = {
@@ -134,6 +146,8 @@ def _check_protocol(protocol: Protocol, where: str) -> None:
 
 
 def _check_pattern(pattern: Pattern, protocols: Sequence[str], where: str) -> None:
+    if not (pattern.protocols and pattern.when):
+        raise ValueError(f"{where}: an empty list of protocols or phases can never match")
     _check_choices(pattern.protocols, protocols, f"{where}: protocol")
     _check_choices([pattern.sender], SENDERS, f"{where}: sender")
     _check_choices(pattern.effects, EFFECTS, f"{where}: effect")

@@ -47,7 +47,8 @@ def scan(automaton: Automaton, findings: Row, direction: int, text: Bytes) -> No
     size = min(len(text), stream.budget, findings.budget)
     stream.budget -= size
     findings.budget -= size
-    has_options = automaton.protocols[findings.protocol]["telnet_options"]
+    protocol: Row = automaton.protocols[findings.protocol]
+    has_options = protocol.telnet_options
     state, prompt = stream.state, signed(stream.prompt)
     for at in range(size):
         byte = be8(text, at)
@@ -61,7 +62,8 @@ def scan(automaton: Automaton, findings: Row, direction: int, text: Bytes) -> No
                 prompt = effects
             elif effects:
                 apply(findings, effects)
-    stream.state, stream.prompt = state, prompt if size == len(text) else 0
+    is_echo = protocol.depth[direction] - stream.budget == 1  # of a keystroke, so no prompt
+    stream.state, stream.prompt = state, prompt if size == len(text) and not is_echo else 0
 
 
 @step(forceinline=True)

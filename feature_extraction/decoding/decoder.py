@@ -33,6 +33,7 @@ class _Workspace(NamedTuple):
     packets: Records
     rebuilt: Bytes
     quoted: Row  # scratch space for the packet inside an ICMP error
+    carrier: Records  # and for the one datagram that is being opened as a tunnel
     secret: Words
     outcomes: NDArray[np.int64]  # frames by `Next`
     unknown_links: NDArray[np.bool_]
@@ -48,6 +49,7 @@ class Decoder:
             np.zeros(_BATCH_PACKETS, PACKET),
             np.zeros(_REBUILT_BYTES, np.uint8),
             np.zeros(1, PACKET)[0],
+            np.zeros(1, PACKET),
             secret,
             np.zeros(len(Next), np.int64),
             np.zeros(1 << 16, np.bool_),
@@ -122,26 +124,28 @@ def _walk(frame: Bytes, layer: Next, at: int, packet: Row, quoted: Row) -> Step:
 
 
 @step(forceinline=True)
-def _innermost(frame: Bytes, layer: Next, packet: Row, work: _Workspace) -> Step:
-    """Walk through UDP tunnels too. Where one holds no packet, the datagram itself counts.
+def _innermost(frame: Bytes, layer: Next, number: int, work: _Workspace) -> Step:
+    """Walk through UDP tunnels too. Where one holds nothing known, the datagram itself counts.
 
     Ordinary traffic also lands on their ports, and must not vanish for looking like a tunnel.
     """
-    first, at, opened, may_open = layer, 0, 0, MAX_LAYERS
-    outer_protocol, outer_end = packet.ip_proto, packet.ip_end
+    packet: Row = work.packets[number]
+    at = opened = 0
     while True:
         layer, at = _walk(frame, layer, at, packet, work.quoted)
-        found = layer == Next.packet or layer == Next.fragment
-        if not found and opened and not packet.rebuilt:
-            layer, at, opened, may_open = first, 0, 0, opened - 1
-            packet.ip_proto, packet.ip_end = outer_protocol, outer_end
-        elif layer == Next.packet and packet.ip_proto == UDP and opened < may_open:
-            if packet.dest_port not in tunnels.TUNNEL_PORTS:
+        if layer == Next.packet:
+            if (
+                packet.ip_proto != UDP
+                or opened == MAX_LAYERS
+                or not tunnels.is_likely(frame, packet)
+            ):
                 return layer, at
+            work.carrier[0] = packet
             layer, at = tunnels.udp_tunnel(frame, packet.payload_at, signed(packet.dest_port))
-            if layer >= Next.packet:
-                return Next.packet, at
             opened += 1
+        elif opened and layer > Next.other_protocol:
+            work.packets[number] = work.carrier[0]
+            return Next.packet, at
         else:
             return layer, at
 
@@ -185,7 +189,7 @@ def _decode(
 
         buffer = work.rebuilt if packet.rebuilt else data
         frame = buffer[packet.origin : packet.origin + packet.captured]
-        outcome, at = _innermost(frame, layer, packet, work)
+        outcome, at = _innermost(frame, layer, count, work)
         if outcome == Next.packet:
             packet.hash = keyed_hash(packet.key, work.secret)
             count += 1

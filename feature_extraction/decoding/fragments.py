@@ -47,7 +47,7 @@ _DATAGRAM = np.dtype(
     ],
     align=True,
 )
-_RING = np.dtype([("oldest", "i8"), ("used", "i8"), ("ready", "i8")])
+_RING = np.dtype([(name, "i8") for name in ("oldest", "used", "ready", "latest")])
 
 
 class Reassembly(NamedTuple):
@@ -62,7 +62,7 @@ def new_reassembly(capacity: int) -> Reassembly:
         np.zeros(capacity, _DATAGRAM),
         np.zeros((capacity, KEPT_BYTES), np.uint8),
         hashing.new_index(capacity),
-        np.array([(0, 0, NONE)], _RING)[0],
+        np.array([(0, 0, NONE, 0)], _RING)[0],
     )
 
 
@@ -131,7 +131,8 @@ def add_fragment(table: Reassembly, frame: Bytes, at: int, packet: Row, secret: 
         return Next.malformed
     slot = _datagram_for(table, packet, secret)
     datagram: Row = table.datagrams[slot]
-    datagram.latest, end = packet.clock, start + size
+    datagram.latest = table.ring.latest = packet.clock
+    end = start + size
     piece = frame[at : packet.ip_end]
     new, old = _mark_present(datagram, start, end)
     changed = _store(table.contents[slot], start, piece)
@@ -181,6 +182,7 @@ def next_datagram(table: Reassembly, clock: int, counters: Row) -> int:
     elif datagram.due <= clock:
         datagram.latest = datagram.due
     else:
+        datagram.latest = ring.latest
         counters.evicted_datagrams += 1
     datagram.delivered = True
     return slot

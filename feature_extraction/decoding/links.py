@@ -178,7 +178,7 @@ def _capture_header(frame: Bytes, layer: Next) -> Step:
         return Next.loopback, size
     if link in (12, 101):
         return Next.any_ip, size
-    return Next.ethernet if link == 1 else Next.wifi if link == 105 else Next.unknown_link, size
+    return Next.ethernet if link == 1 else Next.wifi if link == 105 else Next.not_ip, size
 
 
 @step()

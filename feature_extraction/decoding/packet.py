@@ -51,9 +51,9 @@ class Next(IntEnum):
 
     packet = 25
     fragment = 26
-    not_ip = 27
-    arp = 28
-    other_protocol = 29
+    arp = 27
+    other_protocol = 28  # up to here, every header was understood
+    not_ip = 29
     unknown_link = 30
     unknown_tunnel = 31
     encrypted = 32

@@ -6,12 +6,14 @@ from wirewren.feature_extraction.decoding.links import any_ip, by_ethertype
 from wirewren.feature_extraction.decoding.packet import Next, Step
 from wirewren.feature_extraction.jit import step
 from wirewren.feature_extraction.machine import Bytes, be8, be16, be32
+from wirewren.feature_extraction.schema import Row
 
 GTP_U, VXLAN, LINUX_VXLAN, GRE_IN_UDP, GENEVE, TZSP = 2152, 4789, 8472, 4754, 6081, 37008
 TUNNEL_PORTS = (GTP_U, VXLAN, LINUX_VXLAN, GRE_IN_UDP, GENEVE, TZSP)
 
 _ERSPAN_1_OR_2, _ERSPAN_3, _PPP = 0x88BE, 0x22EB, 0x880B
 _SMALLEST_UDP_TUNNEL = 28  # its header and an IP header
+_TEREDO_PREFIX = 0x20010000
 
 
 @step()
@@ -60,9 +62,22 @@ def _tzsp(frame: Bytes, at: int) -> Step:
     return Next.ethernet, at + 1
 
 
+@step(forceinline=True)
+def is_likely(frame: Bytes, packet: Row) -> bool:
+    """Say whether a datagram may be a tunnel. Teredo has no port, only its own addresses."""
+    if packet.dest_port in TUNNEL_PORTS:
+        return True
+    at = packet.payload_at
+    if at + 40 > len(frame) or be8(frame, at) >> 4 != 6:
+        return False
+    return _TEREDO_PREFIX in (be32(frame, at + 8), be32(frame, at + 24))
+
+
 @step()
 def udp_tunnel(frame: Bytes, at: int, port: int) -> Step:
     """Open the UDP payload at `at`, if it looks like the tunnel that belongs on this port."""
+    if port not in TUNNEL_PORTS:
+        return Next.ipv6, at
     if at + _SMALLEST_UDP_TUNNEL > len(frame):
         return Next.unknown_tunnel, at
     first = be8(frame, at)

@@ -1,0 +1,80 @@
+import pytest
+from scapy.layers.dot11 import Dot11
+from scapy.layers.l2 import ARP, Dot1Q
+
+from support.specimens import LINKS, WRAPPINGS, ftp_login
+from support.traffic import (
+    CLIENT,
+    CLIENT6,
+    SERVER,
+    SERVER6,
+    Wire,
+    check,
+    ether,
+    extract,
+    ip,
+    ping,
+    udp,
+)
+
+
+def traffic(wire):
+    ftp_login(wire).send(ping(b"abc"), udp(b"query", src=CLIENT6, dest=SERVER6))
+    return wire.extract()
+
+
+@pytest.fixture(scope="module")
+def plain():
+    records = traffic(Wire()).finals
+    assert [record["service"] for record in records] == ["ftp", "eco_i", "domain_u"]
+    check(records[0], flag="SF", src_bytes=45, dst_bytes=51, num_failed_logins=1)
+    return records
+
+
+@pytest.mark.parametrize("name", WRAPPINGS)
+def test_every_link_and_tunnel_gives_the_same_records(name, plain):
+    extraction = traffic(Wire(*WRAPPINGS[name]))
+    assert extraction.finals == plain
+    assert extraction.skipped == {}
+
+
+@pytest.mark.parametrize("name", WRAPPINGS)
+def test_a_frame_cut_at_any_byte_is_a_packet_or_is_counted(name):
+    (frame,) = Wire(*WRAPPINGS[name]).send(ping(b"abc")).frames
+    cuts = [frame._replace(data=frame.data[:size]) for size in range(len(frame.data))]
+    extraction = extract(cuts)
+    packets = extraction.all["src_packets"].sum() + extraction.all["dst_packets"].sum()
+    assert packets + sum(extraction.skipped.values()) == len(cuts)
+
+
+@pytest.mark.parametrize(
+    ("link", "frame", "reason"),
+    [
+        (1, ether() / ARP(hwsrc="02:00:00:00:00:01", psrc=CLIENT, pdst=SERVER), "ARP"),
+        (1, ether(type=0x88CC) / bytes(40), "not IP"),
+        (1, ether() / ip(proto=132) / bytes(20), "not TCP, UDP or ICMP"),
+        (1, ether() / ip(proto=47) / b"\0\0\x12\x34", "unsupported tunnel"),
+        (1, ether() / ip(proto=6) / bytes(6), "headers cut short"),
+        (1, ether() / ip(ihl=3) / bytes(20), "malformed"),
+        (1, ether() / ip(proto=6) / bytes(20), "malformed"),
+        (1, bytes(ether(type=0x8100)) + bytes(Dot1Q(type=0x8100)) * 40, "too many layers"),
+        (105, Dot11(type=2, FCfield=0x41) / bytes(40), "encrypted Wi-Fi"),
+        (105, Dot11(type=0, subtype=8) / bytes(40), "not IP"),
+        (147, bytes(60), "unsupported link type"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_anything_else_is_counted_under_a_reason(link, frame, reason):
+    extraction = Wire(link).send_frame(frame).extract()
+    assert (extraction.finals, extraction.skipped) == ([], {reason: 1})
+
+
+def test_a_subnet_broadcast_is_known_by_its_link_address():
+    wire = Wire().send_frame(ether(dst="ff:ff:ff:ff:ff:ff") / udp(dest="192.0.2.255"))
+    check(wire.record(), opening="multicast", failed=0)
+
+
+def test_link_types_may_change_from_frame_to_frame():
+    frames = [Wire(*LINKS[name]).send(udp(b"x")).frames[0] for name in LINKS]
+    (record,) = extract(frames).finals
+    check(record, src_packets=len(LINKS))
