@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from support import namespaces
+
 # The first example compiles kernels, so no deadline can hold.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -26,3 +28,11 @@ def data(require):
     folder = os.environ.get("WIREWREN_TEST_DATA")
     require(folder and Path(folder).is_dir(), "the public data sets: set WIREWREN_TEST_DATA")
     return Path(folder)
+
+
+@pytest.fixture
+def lab(require):
+    """Two private network namespaces. The test runs inside the sensor's."""
+    require(namespaces.available(), "root and iproute2, to make network namespaces")
+    with namespaces.new_lab() as made:
+        yield made
