@@ -101,7 +101,7 @@ def _add(table: Table, slot: int, record: Row, verdict: Row) -> None:
 @step()
 def _note_login(table: Table, record: Row) -> int:
     """Mark a guesser's episode as won, whatever the detectors made of this record."""
-    slot = find(table, record.src_ip, TrafficClass.r2l.value)
+    slot = find(table, record.src_ip, TrafficClass.r2l.value, False)
     if slot == NONE:
         return NONE
     episode: Row = table.episodes[slot]
@@ -131,7 +131,9 @@ def _needs_report(episode: Row) -> bool:
 def _episode_for(table: Table, record: Row, traffic_class: int) -> tuple[int, bool]:
     """Return a slot, and whether it is ready; if not, the episode there must be closed first."""
     about_victim = traffic_class == TrafficClass.dos and record.src_packets > 0
-    slot = find(table, record.dest_ip if about_victim else record.src_ip, traffic_class)
+    # Looking for hosts and looking for services are different steps, often minutes apart.
+    pings = traffic_class == TrafficClass.probe and record.protocol_type == Protocol.icmp
+    slot = find(table, record.dest_ip if about_victim else record.src_ip, traffic_class, pings)
     now = record.sensor_time
     if slot == NONE:
         slot = least_valuable(table, now)

@@ -36,7 +36,7 @@ class Stage(IntEnum):
 
 EPISODE = np.dtype(
     [
-        ("key", "3i8"),  # an address, and the class
+        ("key", "4i8"),  # an address, the class, and 1 for a ping sweep
         ("hash", "i8"),
         ("evidence", "f8"),
         ("opened", "i8"),  # sensor times of its first and latest record
@@ -91,15 +91,15 @@ def new_table(capacity: int) -> Table:
         np.zeros(1, STATE)[0],
         hashing.new_index(capacity),
         hashing.new_secret(),
-        np.zeros(3, np.int64),
+        np.zeros(4, np.int64),
     )
 
 
 @step(forceinline=True)
-def find(table: Table, address: Row, traffic_class: int) -> int:
+def find(table: Table, address: Row, traffic_class: int, pings: bool) -> int:
     """Return an episode's slot, or NONE. The key stays in `table.key`."""
     key = table.key
-    key[0], key[1], key[2] = address[0], address[1], traffic_class
+    key[0], key[1], key[2], key[3] = address[0], address[1], traffic_class, pings
     return hashing.find(table.cells, table.episodes, key, hashing.keyed_hash(key, table.secret))
 
 

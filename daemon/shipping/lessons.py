@@ -23,7 +23,7 @@ from wirewren.models.classes import TrafficClass
 
 GENERATED = "generated"
 INSTANCES = 24  # of each scenario
-_MOST_NORMAL, _MOST_ATTACK = 400, 60  # records taken from one capture
+_MOST_NORMAL, _MOST_ATTACK = 150, 60  # records taken from one capture
 _BUSY_SHARE = 0.3  # of generated attacks, where the attacker also does ordinary things
 
 
