@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ class ScapyTap:
             resolve_iface(name)
         except ValueError:
             raise no_such_interface(name) from None
-        self._open = lambda: conf.L2listen(iface=name, filter=capture_filter, promisc=promiscuous)
+        self._open = partial(conf.L2listen, iface=name, filter=capture_filter, promisc=promiscuous)
         try:
             self._socket: Any = self._open()
         except _FAULTS as error:
