@@ -17,13 +17,21 @@ from wirewren.daemon.shipping.lessons import (
 from wirewren.daemon.shipping.public import public_captures
 from wirewren.daemon.synthetic.scenarios import SCENARIOS
 from wirewren.feature_extraction.record_files.reader import read_records
-from wirewren.feature_extraction.schema import RecordTable
+from wirewren.feature_extraction.schema import CONTEXT_FEATURES, RecordTable
 from wirewren.models.ensemble.classifier import Progress
 from wirewren.models.model import Model
-from wirewren.models.settings import PRESETS, SENSOR_NAMES, Recipe, Settings
+from wirewren.models.settings import PRESETS, Recipe, Settings
 from wirewren.models.training import train_model
 
-SENSOR = Recipe(SENSOR_NAMES, {"false_alarm_rate": None})
+# KDD's windows over all traffic say more about how busy a link is than about one connection,
+# so of those only the one that is kept per host stays.
+_SENSOR_FEATURES = (
+    "duration", "protocol_type", "service", "flag", "src_bytes", "dst_bytes", "land",
+    "wrong_fragment", "hot", "num_failed_logins", "logged_in", "num_compromised", "root_shell",
+    "su_attempted", "num_shells", "num_access_files", "is_host_login", "dst_host_diff_srv_rate",
+    *(feature.name for feature in CONTEXT_FEATURES),
+)  # fmt: skip
+SENSOR = Recipe(_SENSOR_FEATURES, {"false_alarm_rate": None, "unseen_share": 0.15})
 KDD_FILE = "kdd/kddcup.data_10_percent.gz"
 # Never trained on, so that the tests of the shipped model are of traffic that it has not seen.
 KEPT_OUT = ("attacks/ppa/", "attacks/stopddos/")
