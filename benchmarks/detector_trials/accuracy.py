@@ -123,7 +123,6 @@ def _svm_on_all_rows(data: DataSets) -> tuple[float, float]:
     axes = np.flatnonzero(points.any(axis=0))
     machine = SVC(C=BIRCH_SVM.C, gamma=BIRCH_SVM.gamma, cache_size=1000)
     seconds, _ = cpu_time(lambda: machine.fit(points[:, axes], examples.classes, examples.weights))
-    answers, _ = compile_svm(machine, axes, space, len(CLASSES)).judge(
-        space.points(data.kdd_test.rows)
-    )
+    svm = compile_svm(machine, axes, space, len(CLASSES))
+    answers = svm.vote(svm.decisions(space.points(data.kdd_test.rows)))
     return seconds, data.kdd_test.figures(answers)["mean_cost"]

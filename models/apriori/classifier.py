@@ -41,7 +41,7 @@ class AprioriClassifier(Classifier[AprioriRules]):
 
     min_support: float = 0.002
     min_rows: int = 3
-    min_confidence: float = 0.8
+    min_confidence: float = 0.9
     max_rules: int = 200
     max_items: int = 4
     level_width: int = 500

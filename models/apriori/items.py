@@ -42,6 +42,16 @@ class Items(NamedTuple):
     names: tuple[str, ...]  # of a group of categories; otherwise empty
     mined: Flags  # whether rules may use it
 
+    def narrowings(self, item: int) -> Integers:
+        """Return the item, then the ever narrower ranges that are open at the same end."""
+        if self.names[item]:
+            return np.array([item])
+        covers = self.covers[item]
+        inside = (self.columns == self.columns[item]) & ~(self.covers & ~covers).any(axis=1)
+        open_end = 0 if covers[0] else np.flatnonzero(covers)[-1]
+        found = np.flatnonzero(inside & self.covers[:, open_end])
+        return found[np.argsort(-self.covers[found].sum(axis=1))]
+
     def take(self, chosen: Integers) -> Items:
         names = tuple(self.names[item] for item in chosen)
         return Items(self.columns[chosen], self.covers[chosen], names, self.mined[chosen])

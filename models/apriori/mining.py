@@ -23,6 +23,7 @@ _FIRST_SUPPORT = 0.3  # of the rows that are still uncovered
 _SUPPORT_FALL = 3.0
 _ITEMS_PER_FEATURE = 3
 _SHORTLIST = 200  # confident itemsets of a pass that compete for a place in the list
+_KEPT_BY_TIGHTENING = 0.99
 _MIN_SHARPENING = 0.9  # an item must cut the odds of a wrong class to this share, or it is idle
 
 
@@ -52,7 +53,7 @@ def mine_class(count: Counter, items: Items, target: int, limits: Limits) -> Int
                 return rules
             bar = _Bar(max(support * totals[target], floor), min_rows, confidence)
             search = _Pass(count, scope, totals, bar, limits)
-            rules = search.cover(search.confident_itemsets(items))
+            rules = search.cover(search.confident_itemsets(items), items)
             if len(rules) == len(scope.covered):
                 if bar.weight == floor:
                     break
@@ -87,7 +88,7 @@ class _Pass:
         order = np.argsort(-np.concatenate(self._found_weights), kind="stable")
         return np.concatenate(self._found)[order[:_SHORTLIST]]
 
-    def cover(self, candidates: Integers) -> Integers:
+    def cover(self, candidates: Integers, items: Items) -> Integers:
         """Add to the rules so far, greedily, while a candidate has support in uncovered rows."""
         rules = self._scope.covered
         while len(candidates) and len(rules) < self._limits.most_rules:
@@ -95,9 +96,22 @@ class _Pass:
             fit = (right >= self._bar.weight) & self._is_confident(right, wrong)
             if fit.any():
                 best = np.where(fit, right - wrong, -np.inf).argmax()
-                rules = np.vstack([rules, candidates[best]])
+                rules = np.vstack([rules, self._tightened(candidates[best], items, rules)])
             candidates = candidates[fit]
         return rules
+
+    def _tightened(self, rule: Integers, items: Items, covered: Integers) -> Integers:
+        """Move each limit away from the other classes, into the gap before the rule's own rows."""
+        for place in np.flatnonzero(rule != NONE):
+            narrower = items.narrowings(rule[place])
+            variants = np.tile(rule, (len(narrower), 1))
+            variants[:, place] = narrower
+            right, _ = self._weigh(variants, covered)
+            harmless = np.count_nonzero(
+                right >= max(_KEPT_BY_TIGHTENING * right[0], self._bar.weight)
+            )
+            rule = variants[harmless // 2]
+        return rule
 
     def _weigh(self, itemsets: Integers, covered: Integers) -> tuple[Floats, Floats]:
         """Return the weight of the target class, or 0 if it has too few rows, and of the rest."""

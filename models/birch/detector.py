@@ -19,6 +19,7 @@ from wirewren.models.birch.svm import Svm
 class SvmEvidence(NamedTuple):
     classes: Integers
     margins: Matrix  # (classes, rows)
+    attack_margins: Matrix  # the same among the attack classes alone
     novelty: Matrix
 
 
@@ -32,10 +33,16 @@ class BirchSvm:
 
     def evidence(self, rows: Matrix) -> SvmEvidence:
         points = self.space.points(rows)
-        return SvmEvidence(*self.svm.judge(points), self._novelty(points, self._work()))
+        decisions = self.svm.decisions(points)
+        return SvmEvidence(
+            self.svm.vote(decisions),
+            self.svm.margins(decisions),
+            self.svm.margins(decisions, absent=self.normal),
+            self._novelty(points, self._work()),
+        )
 
     def predict(self, rows: Matrix) -> Integers:
-        return self.svm.judge(self.space.points(rows))[0]
+        return self.svm.vote(self.svm.decisions(self.space.points(rows)))
 
     def departures(self, row: Matrix) -> tuple[Floats, list[float]]:
         """Compare a row with the nearest normal cluster, feature by feature.

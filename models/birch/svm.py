@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wirewren.feature_extraction.jit import kernel, step
-from wirewren.models.arrays import Floats, Integers, Matrix
+from wirewren.models.arrays import NONE, Floats, Integers, Matrix
 from wirewren.models.birch.distances import Landmarks, Workspace, measure, padded
 
 MARGIN_LIMIT = 2.0  # beyond it a margin says nothing more
@@ -20,7 +20,6 @@ _TAYLOR = tuple(np.float32(math.log(2) ** n / math.factorial(n)) for n in range(
 
 class _Duels(NamedTuple):
     halvings: np.float32  # the kernel is 2 ** (-halvings x squared distance)
-    rivals: Integers
     coefficients: Matrix
     intercepts: Floats
 
@@ -38,13 +37,29 @@ class Svm:
     intercepts: Floats
     class_count: int
 
-    def judge(self, points: Matrix) -> tuple[Integers, Matrix]:
-        """Return each point's class, and (classes, points): each class's worst duel."""
-        margins = np.full((self.class_count, len(points)), -MARGIN_LIMIT, np.float32)
-        margins[np.unique(self.rivals)] = MARGIN_LIMIT
-        wins = np.zeros((len(points), self.class_count), np.int32)
-        _fight(self._landmarks, self._duels, points, self._landmarks.workspace(), wins, margins)
-        return wins.argmax(axis=1), margins
+    def decisions(self, points: Matrix) -> Matrix:
+        """Return (duels, points)."""
+        decisions = np.empty((len(self.rivals), len(points)), np.float32)
+        _decide(self._landmarks, self._duels, points, self._landmarks.workspace(), decisions)
+        return decisions
+
+    def vote(self, decisions: Matrix) -> Integers:
+        """Return each point's class."""
+        wins = np.zeros((self.class_count, decisions.shape[1]), np.int16)
+        for (first, second), first_won in zip(self.rivals.tolist(), decisions > 0, strict=True):
+            wins[first] += first_won
+            wins[second] += ~first_won
+        return np.asarray(wins.argmax(axis=0))
+
+    def margins(self, decisions: Matrix, absent: int = NONE) -> Matrix:
+        """Return (classes, points): each class's worst duel, but for those with class `absent`."""
+        margins = np.full((self.class_count, decisions.shape[1]), -MARGIN_LIMIT, np.float32)
+        margins[self.rivals] = MARGIN_LIMIT
+        for (first, second), decision in zip(self.rivals.tolist(), decisions, strict=True):
+            if absent not in (first, second):
+                np.minimum(margins[first], decision, out=margins[first])
+                np.minimum(margins[second], -decision, out=margins[second])
+        return np.maximum(margins, -MARGIN_LIMIT, out=margins)
 
     @cached_property
     def _landmarks(self) -> Landmarks:
@@ -54,27 +69,19 @@ class Svm:
     @cached_property
     def _duels(self) -> _Duels:
         halvings = np.float32(self.gamma * _LOG2_E)
-        return _Duels(halvings, self.rivals, padded(self.coefficients), self.intercepts)
+        return _Duels(halvings, padded(self.coefficients), self.intercepts)
 
 
 @kernel()
-def _fight(
-    vectors: Landmarks,
-    duels: _Duels,
-    points: Matrix,
-    work: Workspace,
-    wins: Integers,
-    margins: Matrix,
+def _decide(
+    vectors: Landmarks, duels: _Duels, points: Matrix, work: Workspace, decisions: Matrix
 ) -> None:
     for index in range(len(points)):
         measure(vectors, points[index], work)
         _apply_kernel(work.distances, duels.halvings)
-        for duel in range(len(duels.rivals)):
-            decision = _dot(work.distances, duels.coefficients[duel]) + duels.intercepts[duel]
-            first, second = duels.rivals[duel, 0], duels.rivals[duel, 1]
-            wins[index, first if decision > 0 else second] += 1
-            margins[first, index] = max(min(margins[first, index], decision), -MARGIN_LIMIT)
-            margins[second, index] = max(min(margins[second, index], -decision), -MARGIN_LIMIT)
+        for duel in range(len(decisions)):
+            total = _dot(work.distances, duels.coefficients[duel])
+            decisions[duel, index] = total + duels.intercepts[duel]
 
 
 @step(boundscheck=False, fastmath={"contract", "nnan", "nsz"})

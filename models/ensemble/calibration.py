@@ -9,10 +9,14 @@ from scipy.optimize import minimize
 
 from wirewren.models.arrays import Flags, Floats, Integers, Matrix
 from wirewren.models.ensemble.combiner import SCORE_LIMIT, Combiner, Sensitivity
-from wirewren.models.ensemble.evidence import SOURCES
+from wirewren.models.ensemble.evidence import SIGNALS, SOURCES
 from wirewren.models.ensemble.scoring import ALL, Weighing
 
-_SILENCED = {ALL: (), **{source: (source,) for source in SOURCES}, "svm": ("svm", "novelty")}
+_SILENCED = {
+    ALL: (),
+    **{source: (source,) for source in SOURCES},
+    "svm": ("svm", "novelty", "attack_kind"),
+}
 _FITTED_ROWS = 15_000  # some twenty numbers are fitted, so a sample is plenty
 # These keep the weights and biases finite when the held-out rows are all judged rightly.
 _WEIGHT_SHRINKAGE, _BIAS_SHRINKAGE = 5e-5, 1e-5
@@ -22,7 +26,7 @@ _NORMAL, _SEEN, _NEW = range(3)  # the kinds of outcome
 class Trials(NamedTuple):
     """What detectors said of rows that they were not trained on."""
 
-    support: Matrix  # (sources, classes, rows)
+    support: Matrix  # (signals, classes, rows)
     plain: Flags
     classes: Integers
     new: Flags  # an attack whose whole type was held out
@@ -63,7 +67,7 @@ def _fit_softmax(
 ) -> tuple[Integers, Floats, Floats]:
     """Maximise the likelihood. Return each outcome's class, weights and bias.
 
-    A source has one weight for each kind of outcome, shared by the classes, and none is negative.
+    A signal has one weight for each kind of outcome, shared by the classes, and none is negative.
     With few attack types to learn from, more freedom would only memorise them.
     """
     class_count = trials.support.shape[1]
@@ -77,12 +81,12 @@ def _fit_softmax(
         trials.weights / trials.weights.sum(),
     )
     truth = np.searchsorted(outcomes, happened), np.arange(len(happened))
-    bounds = [(0, 0 if source in silenced else None) for source in SOURCES for _ in of_kind]
+    bounds = [(0, 0 if signal in silenced else None) for signal in SIGNALS for _ in of_kind]
     shrinkage = np.repeat([_WEIGHT_SHRINKAGE, _BIAS_SHRINKAGE], [len(bounds), len(outcomes)])
 
     def unpack(parameters: Floats) -> tuple[Floats, Floats]:
         weights, biases = np.split(parameters, [len(bounds)])
-        return weights.reshape(len(SOURCES), -1) @ of_kind, biases
+        return weights.reshape(len(SIGNALS), -1) @ of_kind, biases
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         weights, biases = unpack(parameters)

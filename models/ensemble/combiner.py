@@ -28,7 +28,7 @@ class Combiner(NamedTuple):
     """
 
     classes: Integers  # by outcome
-    weights: Floats  # (sources, outcomes), none negative
+    weights: Floats  # (signals, outcomes), none negative
     biases: Floats
     costs: Floats  # (truth, answer)
     normal: int
@@ -86,8 +86,8 @@ def _softmax(combiner: Combiner, support: Matrix, logits: Floats, probabilities:
     highest, total = -np.inf, 0.0
     for outcome, kind in enumerate(combiner.classes):
         logit = combiner.biases[outcome]
-        for source in range(len(support)):
-            logit += combiner.weights[source, outcome] * support[source, kind]
+        for signal in range(len(combiner.weights)):
+            logit += combiner.weights[signal, outcome] * support[signal, kind]
         logits[outcome], highest = logit, max(highest, logit)
     probabilities.fill(0)
     for outcome, kind in enumerate(combiner.classes):

@@ -12,7 +12,10 @@ from wirewren.models.birch.detector import BirchSvm, SvmEvidence
 from wirewren.models.fuzzy.rules import FuzzyEvidence, FuzzyRules
 
 DETECTORS = ("fuzzy", "svm", "apriori")
-SOURCES = (*DETECTORS, "novelty")
+SOURCES = (*DETECTORS, "novelty")  # what an ensemble can go without
+# attack_kind is what the SVM would say if normal were ruled out. Model files number the signals,
+# so a new one goes last, where an older model does not look.
+SIGNALS = (*SOURCES, "attack_kind")
 BLOCK = 1024  # rows that are judged at a time, so that their working arrays stay in the cache
 _FULL_NOVELTY = 4.0  # the width of the range of the margins of the SVM
 _HALF_NOVEL = 0.5  # the distance that gives half of that
@@ -24,17 +27,18 @@ class Evidence(NamedTuple):
     apriori: AprioriEvidence
 
     def support(self, normal: int) -> Matrix:
-        """Return (SOURCES, classes, rows): how strongly each source speaks for each class."""
+        """Return (SIGNALS, classes, rows): how strongly each signal speaks for each class."""
         strengths, distance = self.fuzzy.strengths, self.svm.novelty
-        support = np.empty((len(SOURCES), *strengths.shape), np.float32)
-        fuzzy, svm, apriori, novelty = support
+        support = np.empty((len(SIGNALS), *strengths.shape), np.float32)
+        fuzzy, svm, apriori, novelty, attack_kind = support
         # Winning at all counts for half, since a broad rule wins with little strength.
         won = (np.arange(len(strengths))[:, None] == self.fuzzy.classes) & (strengths > 0)
         fuzzy[:] = won * (1 + strengths) / 2
         svm[:], apriori[:] = self.svm.margins, self.apriori.confidences
         # It levels off, so that a strange record cannot outrank one that all detectors know.
         novelty[:] = _FULL_NOVELTY * distance / (distance + _HALF_NOVEL)
-        novelty[normal] = 0
+        attack_kind[:] = self.svm.attack_margins
+        novelty[normal] = attack_kind[normal] = 0
         return support
 
 
