@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from wirewren.feature_extraction.jit import kernel
+from wirewren.feature_extraction.jit import kernel, step
 from wirewren.models.arrays import Flags, Floats, Integers, Matrix
 from wirewren.models.examples import Columns
+from wirewren.models.vector_maths import logarithm
 
 # log: counts by their logarithm, other numbers as `range`. range: from minimum to maximum.
 # maximum: divided by the maximum (the BIRCH paper). equation10: the Apriori paper's logarithm.
@@ -29,8 +30,12 @@ class Scale(NamedTuple):
     span: Floats
 
     def apply(self, rows: Matrix) -> Matrix:
-        scaled = np.empty_like(rows)
-        _scale(self, rows, scaled)
+        """Return the scaled values by column: (features, rows)."""
+        by_column = np.ascontiguousarray(rows.T)
+        if len(by_column) != len(self.span):
+            raise ValueError("the rows do not have the scale's number of features")
+        scaled = np.empty_like(by_column)
+        _scale(self, by_column, scaled)
         return scaled
 
     def invert(self, column: int, scaled: float) -> float:
@@ -62,17 +67,28 @@ def fit_scale(columns: Columns, scaling: Scaling) -> Scale:
 
 
 @kernel()
-def _scale(scale: Scale, rows: Matrix, scaled: Matrix) -> None:
-    for column in range(rows.shape[1]):
-        categories, logarithmic = scale.cardinalities[column], scale.logarithmic[column]
-        shift, origin, span = scale.shift[column], scale.origin[column], scale.span[column]
-        for index in range(len(rows)):
-            value = float(rows[index, column])
-            if categories:
-                scaled[index, column] = value if 0 <= value < categories else categories
-                continue
-            if logarithmic:
-                value = math.log(max(value + shift, 1e-30))
-            value = (value - origin) / span
-            # Written so that NaN, which no reader lets through, would land in range too.
-            scaled[index, column] = min(value, 1 + OVERSHOOT) if value > -OVERSHOOT else -OVERSHOOT
+def _scale(scale: Scale, by_column: Matrix, scaled: Matrix) -> None:
+    for column in range(len(by_column)):
+        categories = scale.cardinalities[column]
+        if categories:
+            _keep_codes(by_column[column], np.float32(categories), scaled[column])
+        else:
+            _scale_numbers(scale, column, by_column[column], scaled[column])
+
+
+@step(boundscheck=False)
+def _keep_codes(codes: Matrix, unknown: np.float32, kept: Matrix) -> None:
+    for index in range(len(codes)):
+        kept[index] = codes[index] if (codes[index] >= 0) & (codes[index] < unknown) else unknown
+
+
+@step(boundscheck=False)
+def _scale_numbers(scale: Scale, column: int, values: Matrix, scaled: Matrix) -> None:
+    logarithmic, shift = scale.logarithmic[column], np.float32(scale.shift[column])
+    origin, span = np.float32(scale.origin[column]), np.float32(scale.span[column])
+    floor, ceiling = np.float32(-OVERSHOOT), np.float32(1 + OVERSHOOT)
+    for index in range(len(values)):
+        curved = logarithm(values[index] + shift) if logarithmic else values[index]
+        value = (curved - origin) / span
+        # Written so that NaN, which no reader lets through, would land in range too.
+        scaled[index] = min(value, ceiling) if value > floor else floor

@@ -124,5 +124,5 @@ def _svm_on_all_rows(data: DataSets) -> tuple[float, float]:
     machine = SVC(C=BIRCH_SVM.C, gamma=BIRCH_SVM.gamma, cache_size=1000)
     seconds, _ = cpu_time(lambda: machine.fit(points[:, axes], examples.classes, examples.weights))
     svm = compile_svm(machine, axes, space, len(CLASSES))
-    answers = svm.vote(svm.decisions(space.points(data.kdd_test.rows)))
+    answers = svm.predict(space.points(data.kdd_test.rows))
     return seconds, data.kdd_test.figures(answers)["mean_cost"]

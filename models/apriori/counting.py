@@ -15,7 +15,7 @@ import numpy as np
 from wirewren.feature_extraction.jit import kernel, step
 from wirewren.models.apriori.items import Items
 from wirewren.models.arrays import NONE, Bits, Floats, Integers, pack_bits
-from wirewren.models.bits import count_ones
+from wirewren.models.vector_maths import count_ones
 
 _WEIGHT_STEPS = 8  # weights keep three leading bits, so that few runs are needed and sums are exact
 

@@ -34,15 +34,12 @@ class BirchSvm:
     def evidence(self, rows: Matrix) -> SvmEvidence:
         points = self.space.points(rows)
         decisions = self.svm.decisions(points)
-        return SvmEvidence(
-            self.svm.vote(decisions),
-            self.svm.margins(decisions),
-            self.svm.margins(decisions, absent=self.normal),
-            self._novelty(points, self._work()),
-        )
+        classes, margins = self.svm.tally(decisions)
+        _, attack_margins = self.svm.tally(decisions, absent=self.normal)
+        return SvmEvidence(classes, margins, attack_margins, self._novelty(points, self._work()))
 
     def predict(self, rows: Matrix) -> Integers:
-        return self.svm.vote(self.svm.decisions(self.space.points(rows)))
+        return self.svm.predict(self.space.points(rows))
 
     def departures(self, row: Matrix) -> tuple[Floats, list[float]]:
         """Compare a row with the nearest normal cluster, feature by feature.

@@ -12,8 +12,8 @@ import numpy as np
 
 from wirewren.feature_extraction.jit import step
 from wirewren.models.arrays import Floats, Integers, Matrix
+from wirewren.models.vector_maths import LANES
 
-_LANES = 32  # landmarks come in multiples of this, so that vector loops have no slow remainder
 _FAR = 1e9  # the squared distance to the padding
 _AT_ONCE = 4  # coordinates in one sweep over the landmarks
 
@@ -56,7 +56,7 @@ class Workspace(NamedTuple):
 
 def padded(values: Floats, filler: float = 0.0) -> Matrix:
     """Lengthen the last axis, which runs over landmarks, to whole vectors."""
-    widths = [(0, 0)] * (values.ndim - 1) + [(0, -values.shape[-1] % _LANES)]
+    widths = [(0, 0)] * (values.ndim - 1) + [(0, -values.shape[-1] % LANES)]
     return np.ascontiguousarray(np.pad(values, widths, constant_values=filler), np.float32)
 
 

@@ -45,11 +45,12 @@ class Space:
 
 @kernel()
 def _spread(scaled: Matrix, cardinalities: Integers, lengths: Floats, points: Matrix) -> None:
-    for index in range(len(scaled)):
-        axis = 0
-        for column, categories in enumerate(cardinalities):
+    axis = 0
+    for column, categories in enumerate(cardinalities):
+        length = lengths[column]
+        for index, value in enumerate(scaled[column]):
             if categories:
-                points[index, axis + int(scaled[index, column])] = _ONE_HOT * lengths[column]
+                points[index, axis + int(value)] = _ONE_HOT * length
             else:
-                points[index, axis] = scaled[index, column] * lengths[column]
-            axis += categories + 1
+                points[index, axis] = value * length
+        axis += categories + 1

@@ -12,10 +12,10 @@ import numpy as np
 from wirewren.feature_extraction.jit import kernel, step
 from wirewren.models.arrays import NONE, Floats, Integers, Matrix
 from wirewren.models.birch.distances import Landmarks, Workspace, measure, padded
+from wirewren.models.vector_maths import power_of_two
 
 MARGIN_LIMIT = 2.0  # beyond it a margin says nothing more
 _LOG2_E = math.log2(math.e)
-_TAYLOR = tuple(np.float32(math.log(2) ** n / math.factorial(n)) for n in range(6, -1, -1))
 
 
 class _Duels(NamedTuple):
@@ -43,23 +43,19 @@ class Svm:
         _decide(self._landmarks, self._duels, points, self._landmarks.workspace(), decisions)
         return decisions
 
-    def vote(self, decisions: Matrix) -> Integers:
-        """Return each point's class."""
-        wins = np.zeros((self.class_count, decisions.shape[1]), np.int16)
-        for (first, second), first_won in zip(self.rivals.tolist(), decisions > 0, strict=True):
-            wins[first] += first_won
-            wins[second] += ~first_won
-        return np.asarray(wins.argmax(axis=0))
+    def tally(self, decisions: Matrix, absent: int = NONE) -> tuple[Integers, Matrix]:
+        """Return each point's class, and (classes, points): each class's worst duel.
 
-    def margins(self, decisions: Matrix, absent: int = NONE) -> Matrix:
-        """Return (classes, points): each class's worst duel, but for those with class `absent`."""
+        Duels with the class `absent` do not count.
+        """
         margins = np.full((self.class_count, decisions.shape[1]), -MARGIN_LIMIT, np.float32)
         margins[self.rivals] = MARGIN_LIMIT
-        for (first, second), decision in zip(self.rivals.tolist(), decisions, strict=True):
-            if absent not in (first, second):
-                np.minimum(margins[first], decision, out=margins[first])
-                np.minimum(margins[second], -decision, out=margins[second])
-        return np.maximum(margins, -MARGIN_LIMIT, out=margins)
+        wins = np.zeros(margins.shape, np.int32)
+        _tally(self.rivals, absent, decisions, wins, margins)
+        return wins.argmax(axis=0), margins
+
+    def predict(self, points: Matrix) -> Integers:
+        return self.tally(self.decisions(points))[0]
 
     @cached_property
     def _landmarks(self) -> Landmarks:
@@ -84,16 +80,29 @@ def _decide(
             decisions[duel, index] = total + duels.intercepts[duel]
 
 
-@step(boundscheck=False, fastmath={"contract", "nnan", "nsz"})
+@kernel()
+def _tally(
+    rivals: Integers, absent: int, decisions: Matrix, wins: Integers, margins: Matrix
+) -> None:
+    for duel in range(len(rivals)):
+        first, second = rivals[duel, 0], rivals[duel, 1]
+        if first != absent and second != absent:
+            _credit(decisions[duel], True, wins[first], margins[first])
+            _credit(decisions[duel], False, wins[second], margins[second])
+
+
+@step(boundscheck=False)
+def _credit(decisions: Matrix, is_first: bool, wins: Integers, margins: Matrix) -> None:
+    for index in range(len(decisions)):
+        wins[index] += (decisions[index] > 0) == is_first
+        margin = decisions[index] if is_first else -decisions[index]
+        margins[index] = max(min(margins[index], margin), np.float32(-MARGIN_LIMIT))
+
+
+@step(boundscheck=False)
 def _apply_kernel(distances: Matrix, halvings: np.float32) -> None:
-    """The library's exp takes one number at a time; this takes eight, to float32's precision."""
     for index in range(len(distances)):
-        exponent = max(-halvings * distances[index], np.float32(-60))
-        whole = np.rint(exponent)
-        power = np.float32(0)
-        for coefficient in _TAYLOR:
-            power = power * (exponent - whole) + coefficient
-        distances[index] = power * np.int32(np.int32(whole) + 127 << 23).view(np.float32)
+        distances[index] = power_of_two(-halvings * distances[index])
 
 
 @step(boundscheck=False, fastmath=True)

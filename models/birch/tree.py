@@ -17,6 +17,7 @@ from wirewren.feature_extraction.jit import kernel, step
 from wirewren.feature_extraction.schema import Records
 from wirewren.models.arrays import NONE, Floats, Integers, Matrix
 from wirewren.models.birch.clusters import Clusters, Summary
+from wirewren.models.vector_maths import LANES
 
 _THRESHOLD_GROWTH = 1.05
 _FIRST_THRESHOLD = 0.01  # where a threshold of 0 rises to
@@ -50,13 +51,15 @@ class CFTree:
     ) -> None:
         if max_clusters < 1 or branching < 2:
             raise ValueError("a CF tree needs room for a cluster, and a branching of 2 or more")
+        self._axes = axes
+        width = axes + -axes % LANES
         entries = 3 * max_clusters + 64
         self._tree = _Tree(
             float(threshold),
             max_clusters,
             np.zeros(1, _STATE),
-            Clusters.zeros(entries, axes),
-            np.zeros((entries, axes), np.float32),
+            Clusters.zeros(entries, width),
+            np.zeros((entries, width), np.float32),
             np.zeros(entries, np.intp),
             np.zeros((entries, branching + 1), np.intp),
             np.zeros(entries, np.intp),
@@ -66,7 +69,7 @@ class CFTree:
 
     def add(self, points: Matrix, weights: Floats) -> None:
         """Take in points (rows, axes) with positive weights."""
-        if points.shape[1] != self._tree.centroids.shape[1]:
+        if points.shape[1] != self._axes:
             raise ValueError("the points do not have the tree's number of axes")
         done = 0
         while done < len(points):
@@ -75,7 +78,8 @@ class CFTree:
 
     def merge(self, summary: Summary) -> None:
         """Take in another tree's clusters: to continue a saved tree, or to join partitions."""
-        if summary.clusters.linear_sums.shape[1] != self._tree.centroids.shape[1]:
+        sizes, linear, square = summary.clusters
+        if not linear.shape == square.shape == (len(sizes), self._axes):
             raise ValueError("the clusters do not have the tree's number of axes")
         self._tree = self._tree._replace(threshold=max(self._tree.threshold, summary.threshold))
         waiting = summary.clusters.astype(np.float64)
@@ -87,7 +91,10 @@ class CFTree:
     def summary(self) -> Summary:
         tree = self._tree
         leaves = np.flatnonzero(tree.children[: tree.state["entries"][0]] == NONE)
-        return Summary(Clusters(*(part[leaves] for part in tree.sums)), tree.threshold)
+        sizes, linear, square = tree.sums
+        axes = slice(self._axes)
+        clusters = Clusters(sizes[leaves], linear[leaves, axes], square[leaves, axes])
+        return Summary(clusters, tree.threshold)
 
     def _clear(self) -> None:
         self._tree.state[0] = (0, 0, 1, _GUEST + 1, 0)
@@ -163,7 +170,7 @@ def _insert_guest(tree: _Tree) -> None:
         node = _split(tree, node, level)
 
 
-@step()
+@step(forceinline=True)
 def _nearest_member(tree: _Tree, node: int) -> int:
     nearest, least = NONE, np.inf
     for entry in tree.members[node, : tree.member_counts[node]]:
@@ -191,19 +198,20 @@ def _has_room(tree: _Tree, cluster: int) -> bool:
     size = sizes[cluster] + sizes[_GUEST]
     squares = norm = 0.0
     for axis in range(linear.shape[1]):
-        squares += square[cluster, axis] + square[_GUEST, axis]
-        norm += (linear[cluster, axis] + linear[_GUEST, axis]) ** 2
+        squares += square[cluster][axis] + square[_GUEST][axis]
+        merged = linear[cluster][axis] + linear[_GUEST][axis]
+        norm += merged * merged
     return bool(squares / size - norm / size**2 <= tree.threshold**2 + 1e-12)  # R² = SS/n - |LS/n|²
 
 
-@step(boundscheck=False)
+@step(boundscheck=False, forceinline=True)
 def _absorb(tree: _Tree, entry: int, source: Clusters, index: int) -> None:
     tree.sums.sizes[entry] += source.sizes[index]
     share = 1 / tree.sums.sizes[entry]
     linear, square = tree.sums.linear_sums[entry], tree.sums.square_sums[entry]
     more_linear, more_square = source.linear_sums[index], source.square_sums[index]
     centroid = tree.centroids[entry]
-    for axis in range(len(centroid)):
+    for axis in range(len(more_linear)):
         linear[axis] += more_linear[axis]
         square[axis] += more_square[axis]
         centroid[axis] = linear[axis] * share

@@ -44,7 +44,7 @@ class RuleBase:
         self.terms = Terms(columns, np.arange(len(columns)) - self.first_terms[columns])
         self.memberships = self.terms.memberships(scale, sample.rows)
         # Each row in units of terms: rounded, these are its best-fitting sets.
-        self.coordinates = scale.apply(sample.rows) * np.where(self.is_category, 1, STEPS)
+        self.coordinates = scale.apply(sample.rows).T * np.where(self.is_category, 1, STEPS)
         self.weights = sample.weights / sample.weights.sum()
         self.conditions = np.full((slots, most_conditions), NONE, np.intp)
         self.classes = np.full(slots, NONE, np.intp)

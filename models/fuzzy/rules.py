@@ -29,8 +29,7 @@ class Terms(NamedTuple):
     def memberships(self, scale: Scale, rows: Matrix) -> Matrix:
         """Return (terms, rows)."""
         memberships = np.empty((len(self.columns), len(rows)), np.float32)
-        by_column = np.ascontiguousarray(scale.apply(rows).T)
-        _fill_memberships(self, scale.cardinalities, by_column, memberships)
+        _fill_memberships(self, scale.cardinalities, scale.apply(rows), memberships)
         return memberships
 
 
