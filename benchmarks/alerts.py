@@ -67,7 +67,7 @@ def report_attacks(folds: list[Fold], records: dict[str, Records]) -> None:
         f"{sum(result.right_class for result in core)} with the right class; "
         f"median {statistics.median(result.episodes for result in found):g} episodes each"
     )
-    shares = ", ".join(f"{name} {agreed[name] / len(found):.0%}" for name in DETECTORS)
+    shares = ", ".join(f"{name} {agreed[name] / len(core):.0%}" for name in DETECTORS)
     print(f"flagged records on which each detector agreed, mean over captures: {shares}")
 
 

@@ -39,7 +39,8 @@ def try_busy_link(fold: Fold, connections: int, seed: int, folder: Path) -> Coun
 
     dice = random.Random(seed)
     _write((p for p in make_site.read_packets(site) if dice.random() >= 0.1), other, None)
-    tally["added by loss"] = len(set(notices(fold.model, batches_of(other))) - set(false))
+    lossy = {notice.subject for notice in notices(fold.model, batches_of(other))}
+    tally["added by loss"] = len(lossy - {notice.subject for notice in false})
 
     clients = Counter(map(address_text, records["src_ip"][records["final"] == 1]))
     flagged = {notice.attacker for notice in false}

@@ -23,6 +23,10 @@ class Notice(NamedTuple):
     attacker: str
     victim: str
 
+    @property
+    def subject(self) -> tuple[str, str]:
+        return self.kdd_class, self.victim if self.kdd_class == "dos" else self.attacker
+
 
 class Outcome(NamedTuple):
     episodes: int  # that name the true attacker or, if that is forged, the victim

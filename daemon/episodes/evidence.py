@@ -10,23 +10,29 @@ from wirewren.feature_extraction.schema import SECOND, Opening, Protocol, Row
 from wirewren.feature_extraction.services import SERVICES
 from wirewren.models.classes import TrafficClass
 
-ENOUGH = 0.999  # 1, less rounding
+ENOUGH = 0.95  # 1, less what fades while the last pieces come in
 
 # How much of each kind makes an alert.
 PROBES = 6  # at new hosts or ports
 FLOOD_CONNECTIONS = 16
 FLOOD_PACKETS = 4000
-GUESSES = 5
+FLOOD_GAP = SECOND // 50  # attempts further apart than this are more like retries
+RETRY_DISCOUNT = 0.125
+GUESSES = 8
+GUESSES_PER_SSH_CONNECTION = 1.5
 SUSPICIOUS_REQUESTS = 2
 NOVELTY_DISCOUNT = 0.25  # for a record that is only unlike normal traffic
 
 # By class, in the order of `TrafficClass`.
-HALF_LIFE = SECOND * np.array([1, 600, 20, 600, 600])
+HALF_LIFE = SECOND * np.array([1, 600, 3, 600, 600])
 QUIET = SECOND * np.array([1, 1800, 300, 1800, 1800])  # the silence that closes an episode
 
-_SSH = SERVICES.index("ssh")
+_MISTYPED = 4  # refusals that may come before an honest login
+_SSH, _OTHER_SSH_PORT = SERVICES.index("ssh"), 2222
 # On HTTP and SMTP, `logged_in` follows KDD and says nothing about a password.
 _SHOWS_LOGINS = np.isin(SERVICES, ("ftp", "telnet", "login", "shell", "pop_3", "imap4"))
+# At a terminal, people compile programs and read /etc/passwd for ordinary reasons.
+_IS_TERMINAL = np.isin(SERVICES, ("telnet", "login"))
 _SSH_SESSION_BYTES = 1000  # more from the server than in any refused attempt
 
 
@@ -37,12 +43,17 @@ def is_backwards(record: Row, traffic_class: int) -> bool:
 
 
 @step(forceinline=True)
+def looks_like_an_answer(record: Row) -> bool:
+    answers = record.opening == Opening.rst or record.opening == Opening.unsolicited
+    return bool(answers or record.src_packets == 0)
+
+
+@step(forceinline=True)
 def is_an_answer(record: Row, traffic_class: int) -> bool:
     """A victim's replies are no attack, even where the probes themselves were not captured."""
     if record.opening == Opening.reply:
         return True
-    answers = record.opening == Opening.rst or record.opening == Opening.unsolicited
-    return bool(traffic_class == TrafficClass.probe and (answers or record.src_packets == 0))
+    return traffic_class == TrafficClass.probe and looks_like_an_answer(record)
 
 
 @step(forceinline=True)
@@ -57,25 +68,29 @@ def has_hostile_fragments(record: Row) -> bool:
 
 
 @step(forceinline=True)
-def weight(record: Row, traffic_class: int, new_target: bool) -> float:
-    """Weigh all that is known of one connection."""
+def weight(record: Row, traffic_class: int, new_target: bool, gap: int) -> float:
+    """Weigh all that is known of one connection. `gap` is the time since the episode's last."""
     if traffic_class == TrafficClass.probe:
         return 1 / PROBES if new_target else 0.0
     if traffic_class == TrafficClass.dos:
         if has_hostile_fragments(record) or (record.land and record.protocol_type == Protocol.tcp):
             return 1.0
-        return 1 / FLOOD_CONNECTIONS + attack_packets(record, traffic_class) / FLOOD_PACKETS
-    if record.root_shell or (record.hot and record.num_compromised):
+        share = RETRY_DISCOUNT if record.failed and gap > FLOOD_GAP else 1.0
+        return share / FLOOD_CONNECTIONS + attack_packets(record, traffic_class) / FLOOD_PACKETS
+    requests = 0 if _IS_TERMINAL[record.service] else signed(record.hot)
+    if record.root_shell or (requests and record.num_compromised):
         return 1.0
-    guesses = max(signed(record.num_failed_logins), 1)
-    return max(guesses / GUESSES, signed(record.hot) / SUSPICIOUS_REQUESTS)
+    hidden = record.service == _SSH or record.dest_port == _OTHER_SSH_PORT
+    guesses = GUESSES_PER_SSH_CONNECTION if hidden else float(record.num_failed_logins)
+    return max(guesses / GUESSES, requests / SUSPICIOUS_REQUESTS)
 
 
 @step(forceinline=True)
 def may_be_a_login(record: Row) -> bool:
     if record.service == _SSH:
         return bool(record.dst_bytes > 0)
-    return bool(record.logged_in and record.target_failed_logins and _SHOWS_LOGINS[record.service])
+    guessed = record.target_failed_logins > _MISTYPED
+    return bool(record.logged_in and guessed and _SHOWS_LOGINS[record.service])
 
 
 @step(forceinline=True)

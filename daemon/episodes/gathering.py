@@ -68,7 +68,7 @@ def _add(table: Table, slot: int, record: Row, verdict: Row) -> None:
     episode: Row = table.episodes[slot]
     traffic_class = episode.key[2]
     new_target = _count_ends(table, episode, record, evidence.is_backwards(record, traffic_class))
-    weight = evidence.weight(record, traffic_class, new_target)
+    weight = evidence.weight(record, traffic_class, new_target, record.sensor_time - episode.latest)
     weight *= evidence.NOVELTY_DISCOUNT if verdict.novelty_only else 1.0
     packets = evidence.attack_packets(record, traffic_class)
     refused = signed(record.num_failed_logins)
@@ -79,7 +79,7 @@ def _add(table: Table, slot: int, record: Row, verdict: Row) -> None:
     connection = _fingerprint(record) ^ episode.opened
     credit: Row = table.credits[(connection >> 8) % len(table.credits)]
     if record.revision and credit.connection == connection:
-        episode.evidence -= min(credit.weight, weight)
+        episode.evidence = max(episode.evidence - min(credit.weight, weight), weight)
         episode.packets -= credit.packets
         episode.refused_logins -= credit.refused
         weight = max(credit.weight, weight)
@@ -127,6 +127,25 @@ def _needs_report(episode: Row) -> bool:
     return bool(episode.stage == Stage.alerted and grown and rested)
 
 
+@step()
+def _answers_a_known_attack(table: Table, record: Row) -> bool:
+    """Where probes were lost or not captured, the victim's answers seem to come unasked."""
+    sender, receiver = record.src_ip, record.dest_ip
+    if record.src_packets == 0:
+        sender, receiver = receiver, sender
+    flooded = find(table, sender, TrafficClass.dos.value, False) != NONE
+    return flooded or find(table, receiver, TrafficClass.probe.value, False) != NONE
+
+
+@step(forceinline=True)
+def _is_evidence(table: Table, record: Row, traffic_class: int) -> bool:
+    if evidence.is_an_answer(record, traffic_class):
+        return False
+    if traffic_class == TrafficClass.dos and evidence.looks_like_an_answer(record):
+        return not _answers_a_known_attack(table, record)
+    return evidence.weight(record, traffic_class, True, 0) > 0
+
+
 @step(forceinline=True)
 def _episode_for(table: Table, record: Row, traffic_class: int) -> tuple[int, bool]:
     """Return a slot, and whether it is ready; if not, the episode there must be closed first."""
@@ -168,7 +187,7 @@ def gather(
             if slot != NONE and _needs_report(table.episodes[slot]):
                 return at, slot, False
         flagged = traffic_class != TrafficClass.normal and not record.unchanged
-        if flagged and not evidence.is_an_answer(record, traffic_class):
+        if flagged and _is_evidence(table, record, traffic_class):
             slot, ready = _episode_for(table, record, traffic_class)
             if not ready:
                 return at, slot, True

@@ -14,11 +14,12 @@ from wirewren.feature_extraction import hashing
 from wirewren.feature_extraction.hashing import Words
 from wirewren.feature_extraction.jit import kernel, step
 from wirewren.feature_extraction.machine import signed, zero
-from wirewren.feature_extraction.schema import RECORD, Records, Row
+from wirewren.feature_extraction.schema import RECORD, SECOND, Records, Row
 
 MAX_EPISODES = 1 << 14
 _EPISODES_PER_BITMAP = 8
 _CREDITS = 1 << 14
+_SHORTEST_MEMORY = 20 * SECOND
 _CANDIDATES = 8  # slots compared when one must be given up
 
 # An episode's samples: its first three records, and these.
@@ -106,7 +107,7 @@ def find(table: Table, address: Row, traffic_class: int, pings: bool) -> int:
 @step(forceinline=True)
 def has_lapsed(episode: Row, now: int) -> bool:
     """Say whether evidence that never sufficed is too old to belong with any that comes now."""
-    too_old = now - episode.latest >= HALF_LIFE[episode.key[2]]
+    too_old = now - episode.latest >= max(HALF_LIFE[episode.key[2]], _SHORTEST_MEMORY)
     return bool(episode.stage == Stage.gathering and too_old)
 
 

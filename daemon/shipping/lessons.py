@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from wirewren.daemon.shipping.public import PublicCapture
 from wirewren.daemon.synthetic import scenarios
+from wirewren.daemon.synthetic.conversations import ping
+from wirewren.daemon.synthetic.dialogues import web_visit
 from wirewren.daemon.synthetic.dice import Dice
 from wirewren.daemon.synthetic.everyday import load_page
 from wirewren.daemon.synthetic.scene import Scene
@@ -24,7 +26,7 @@ from wirewren.models.classes import TrafficClass
 GENERATED = "generated"
 INSTANCES = 24  # of each scenario
 _MOST_NORMAL, _MOST_ATTACK = 150, 60  # records taken from one capture
-_BUSY_SHARE = 0.3  # of generated attacks, where the attacker also does ordinary things
+_BUSY_SHARE = 0.5  # of generated attackers and victims, which also do ordinary things
 
 
 class Lesson(NamedTuple):
@@ -70,16 +72,29 @@ def generated_lessons(name: str, seed: int) -> Iterator[Lesson]:
 
 
 def _with_ordinary_life(traffic: Traffic, dice: Dice) -> Traffic:
-    """Have the attacker browse meanwhile, so that its address alone proves nothing."""
-    attacker = traffic.attacks[0].attacker if traffic.attacks else None
-    if attacker is None or not dice.chance(_BUSY_SHARE):
+    """Give attacker and victim other things to do, so that being idle is no sign of an attack."""
+    if len(traffic.attacks) != 1:
         return traffic
-    scene = Scene(dice, ipv6=":" in attacker)
-    hosts = [scene.outside() for _ in range(40)]
-    for _ in range(dice.count(2, 20)):
-        sites, time = dice.sample(hosts, dice.count(1, 12)), dice.uniform(0, traffic.duration + 60)
-        load_page(scene, scene.host(attacker), hosts[0], sites, time)
-    return overlay([traffic, scene.traffic()])
+    attack, lead = traffic.attacks[0], dice.spread(5, 300)
+    scene = Scene(dice, ipv6=":" in (attack.attacker or attack.victim or ""))
+    end = lead + traffic.duration + 60
+
+    def moment() -> float:
+        return lead + dice.uniform(-5, 10) if dice.chance(0.3) else dice.uniform(0, end)
+
+    if attack.attacker and dice.chance(_BUSY_SHARE):
+        attacker, hosts = scene.host(attack.attacker), [scene.outside() for _ in range(40)]
+        for _ in range(dice.count(2, 20)):
+            load_page(scene, attacker, hosts[0], dice.sample(hosts, dice.count(1, 12)), moment())
+        for _ in range(dice.count(1, 40) if dice.chance(0.3) else 0):
+            ping(scene, attacker, scene.outside(), moment(), answered=False)
+    if attack.victim and dice.chance(_BUSY_SHARE):
+        victim, clients = scene.host(attack.victim), [scene.anywhere() for _ in range(20)]
+        clients = clients[: dice.count(1, 20)]
+        clients += [scene.host(attack.attacker)] if attack.attacker else []
+        for _ in range(dice.count(5, 100)):
+            web_visit(scene, dice.choice(clients), victim, dice.choice((80, 443, 993)), moment())
+    return overlay([traffic.delayed(lead), scene.traffic()])
 
 
 def _normal(records: Records, label: str, publisher: str) -> Iterator[Lesson]:
@@ -106,7 +121,11 @@ def _is_telling(records: Records, kind: TrafficClass) -> NDArray[np.bool_]:
     elif kind == TrafficClass.dos:
         crafted = (records["opening"] == Opening.odd) | (records["land"] == 1)
         packets = np.maximum(records["src_packets"], records["dst_packets"])
-        telling = (records["dst_count"] >= 12) | crafted | (packets >= 1000)
+        half_open = (records["opening"] == Opening.syn) & (records["failed"] == 1)
+        crowded = records["dst_count"] >= np.where(half_open, 16, 50)
+        telling = crowded | crafted | (packets >= 1000)
+    elif kind == TrafficClass.u2r:
+        telling = records["root_shell"] == 1
     else:
         content = records["hot"] | records["num_compromised"] | records["root_shell"]
         hidden = (records["dest_port"] == 22) & (records["target_count"] >= 3)

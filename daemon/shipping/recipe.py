@@ -23,12 +23,12 @@ from wirewren.models.model import Model
 from wirewren.models.settings import PRESETS, Recipe, Settings
 from wirewren.models.training import train_model
 
-# KDD's windows over all traffic say more about how busy a link is than about one connection,
-# so of those only the one that is kept per host stays.
+# KDD's traffic features say more about how busy a link or server is than about one connection.
+# The context features take their place.
 _SENSOR_FEATURES = (
     "duration", "protocol_type", "service", "flag", "src_bytes", "dst_bytes", "land",
     "wrong_fragment", "hot", "num_failed_logins", "logged_in", "num_compromised", "root_shell",
-    "su_attempted", "num_shells", "num_access_files", "is_host_login", "dst_host_diff_srv_rate",
+    "su_attempted", "num_shells", "num_access_files", "is_host_login",
     *(feature.name for feature in CONTEXT_FEATURES),
 )  # fmt: skip
 SENSOR = Recipe(_SENSOR_FEATURES, {"false_alarm_rate": None, "unseen_share": 0.15})

@@ -95,6 +95,33 @@ def peer_to_peer(scene: Scene) -> None:
             tcp.wait(dice.spread(0.1, 30)).server(bulk=dice.count(5, 40_000)).end()
 
 
+def peers_on_one_port(scene: Scene) -> None:
+    """A client works through an old list of peers, nearly all on its network's own high port."""
+    dice, client = scene.dice, scene.inside()
+    usual, gone, retries = dice.randint(4000, 52_000), dice.uniform(0.6, 1), dice.randint(1, 3)
+    for time in dice.arrivals(dice.count(60, 400), dice.spread(0.3, 2)):
+        port = usual if dice.chance(0.9) else dice.randint(1025, 65535)
+        tcp = Tcp(scene, client, scene.outside(), port, time)
+        if dice.chance(gone):
+            tcp.refused() if dice.chance(0.25) else tcp.ignored(retries)
+        else:
+            tcp.open().client(bulk=dice.count(20, 300)).server(bulk=dice.count(20, 3000)).end()
+
+
+def crowded_segment(scene: Scene) -> None:
+    """Hundreds of devices check that they are online, and announce themselves to the link."""
+    dice, devices = scene.dice, scene.subnet()[: scene.dice.count(20, 254)]
+    beacon, size, reachable = scene.anywhere(), dice.choice((0, 32, 56, 64)), dice.chance(0.75)
+    group = scene.broadcast(devices[0])
+    for time in dice.arrivals(dice.count(100, 600), dice.spread(0.5, 30 if reachable else 4)):
+        if dice.chance(0.5):
+            ping(scene, dice.choice(devices), beacon, time, answered=reachable, size=size)
+        elif scene.ipv6:
+            message(scene, dice.choice(devices), group, Icmp.NEIGHBOUR, time, dice.count(1, 80))
+        else:
+            Udp(scene, dice.choice(devices), group, 67, time, 68).client(bulk=300)
+
+
 def mistyped_password(scene: Scene) -> None:
     """People get a password wrong a few times, and then right or give up."""
     dice, server = scene.dice, scene.inside()
@@ -256,5 +283,6 @@ SCENARIOS: dict[str, Callable[[Scene], None]] = {
     for play in (
         browsing, quic_streaming, peer_to_peer, mistyped_password, mail_polling, ftp_transfers,
         scripted_ssh, terminal_sessions, administrator, traceroute, calls, discovery,
+        peers_on_one_port, crowded_segment,
     )
 }  # fmt: skip
