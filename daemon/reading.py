@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import signal
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -17,6 +19,8 @@ from wirewren.feature_extraction.decoding.packet import SKIP_REASONS, Next
 from wirewren.feature_extraction.errors import InputError
 from wirewren.feature_extraction.extractor import Extractor
 from wirewren.feature_extraction.schema import Records
+
+_GRACE_SECONDS = 1  # after Ctrl-C, for what the writer still had in its buffer
 
 
 class Stream(NamedTuple):
@@ -36,7 +40,7 @@ class Reading:
         self._captures = Captures(paths)
         self._separate = separate
         self._from_pipe = not all(file.rereadable for file in self._captures.files)
-        self._interrupted = False
+        self._deadline = math.inf
         self.counts: Counter[str] = Counter()
         self.skipped: Counter[str] = Counter()
         self.failures = list(self._captures.refused)  # captures that gave nothing
@@ -63,7 +67,7 @@ class Reading:
             if self._from_pipe:
                 yield from extractor.flush()
             advance(name, self._captures.share_read)
-            if self._interrupted:
+            if time.monotonic() > self._deadline:
                 break
         yield from extractor.finish()
 
@@ -82,7 +86,7 @@ class Reading:
             return
 
         def stop(*_signal: object) -> None:
-            self._interrupted = True
+            self._deadline = time.monotonic() + _GRACE_SECONDS
             signal.signal(signal.SIGINT, usual)
 
         usual = signal.signal(signal.SIGINT, stop)

@@ -16,6 +16,7 @@ else:
 
 FAULTS: tuple[Any, ...] = (igzip_lib.IsalError, zstd.ZstdError)
 
+MAGIC_BYTES = 4
 _STORED_BYTES = 1 << 18
 _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     b"\x1f\x8b": lambda: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP),
@@ -24,7 +25,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
 }
 
 
-def reader(stored: io.BufferedReader) -> Callable[[memoryview], int]:
+def reader(stored: io.BufferedReader[io.FileIO]) -> Callable[[memoryview], int]:
     """Return a read that gives what is there now, so that a pipe's packets are not held up."""
     for magic, new_decompressor in _DECOMPRESSORS.items():
         if stored.peek(len(magic)).startswith(magic):
@@ -35,7 +36,9 @@ def reader(stored: io.BufferedReader) -> Callable[[memoryview], int]:
 class _Members:
     """Compressed streams, one after the other. ISA-L's file class drops data at a cut."""
 
-    def __init__(self, stored: io.BufferedReader, new_decompressor: Callable[[], Any]) -> None:
+    def __init__(
+        self, stored: io.BufferedReader[io.FileIO], new_decompressor: Callable[[], Any]
+    ) -> None:
         self._stored = stored
         self._new_decompressor = new_decompressor
         self._member = new_decompressor()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import stat
 import sys
@@ -41,8 +42,10 @@ class CaptureFile:
     def blocks(self) -> Generator[FrameBlock, None, None]:
         """Read the file from its start. Raise InputError if it is no capture at all."""
         self.fault, self.frames_read = None, 0
-        source = sys.stdin.fileno() if self.path == STANDARD_INPUT else self.path
-        with open(source, "rb", closefd=self.path != STANDARD_INPUT) as stored:
+        source = sys.stdin.fileno() if self.path == STANDARD_INPUT else str(self.path)
+        raw = io.FileIO(source, closefd=self.path != STANDARD_INPUT)
+        # A larger buffer would hold back a pipe's first packets.
+        with io.BufferedReader(raw, decompression.MAGIC_BYTES) as stored:
             try:
                 for block in self._parse(decompression.reader(stored)):
                     self.frames_read += len(block.frames)
