@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 import secrets
+import shutil
 import zlib
 from pathlib import Path
 
@@ -13,10 +14,20 @@ from wirewren.feature_extraction.errors import InputError
 from wirewren.feature_extraction.schema import FIELDS
 from wirewren.models.model import Model
 from wirewren.models.packing import pack, unpack
+from wirewren.models.soundness import is_sound
 
 FORMAT = 1
 MAX_BYTES = 1 << 28  # packed or compressed; a real model is a hundredth of this
-_HEADER = re.compile(rb"wirewren model (\d{1,9}) (\S*)")
+_MALFORMED = (
+    zlib.error,
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+)
+_HEADER = re.compile(rb"wirewren model (\d{1,9}) (.*)")
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -29,6 +40,8 @@ def save_model(model: Model, path: Path) -> None:
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
     try:
         with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
             file.write(header.encode() + body)
             file.flush()
             os.fsync(file.fileno())
@@ -44,13 +57,16 @@ def load_model(path: Path) -> Model:
     body = _checked_body(path)
     try:
         model = unpack(Model, zlib.decompressobj().decompress(body, MAX_BYTES))
-    except (zlib.error, ValueError, TypeError, LookupError, AttributeError) as error:
+        judges = model.judges.values()
+        if unknown := {name for judge in judges for name in judge.features.names} - FIELDS.keys():
+            raise InputError(
+                f"{path}: the model reads {min(unknown)!r}, which this release lacks; "
+                "upgrade wirewren"
+            )
+        if not judges or not all(map(is_sound, judges)):
+            raise ValueError("its parts do not fit together")
+    except _MALFORMED as error:
         raise InputError(f"{path}: the model file is malformed ({error})") from error
-    judges = model.judges.values()
-    if unknown := [name for judge in judges for name in judge.features.names if name not in FIELDS]:
-        raise InputError(
-            f"{path}: the model reads {unknown[0]!r}, which this release lacks; upgrade wirewren"
-        )
     return model
 
 

@@ -40,6 +40,7 @@ def measure(data: DataSets, seed: int) -> Figures:
     for types in ("seen", "unseen"):
         detected = figures[f"{types}_types"]["detection_rate"]
         yield f"KDD ensemble: {types} attack types detected %", 100 * detected
+    yield from _sensitivities("KDD", model, test)
     yield from _at_cup_winners_rate(model, test)
     yield from _rules(model, test)
     discarded = figures["predetection"]
@@ -51,20 +52,26 @@ def measure(data: DataSets, seed: int) -> Figures:
         answers = model.without(source).score(test.table.records, False)["class"]
         yield f"KDD ensemble without {source}: mean cost", test.figures(answers)["mean_cost"]
 
-    figures = evaluate(train_model([data.nsl_train.table], seed=seed), [data.nsl_test.table])
+    model = train_model([data.nsl_train.table], seed=seed)
+    figures = evaluate(model, [data.nsl_test.table])
     for name in ANSWERS:
         yield from headline(f"NSL-KDD {name}", figures[name])
+    yield from _sensitivities("NSL-KDD", model, data.nsl_test)
+
+
+def _sensitivities(title: str, model: Model, test: DataFile) -> Figures:
+    """Set the false-alarm rate blindly, as a user would."""
+    for rate in (0.001, 0.0025, CUP_WINNERS_FALSE_ALARMS):
+        answers = model.with_false_alarm_rate(rate).score(test.table.records, False)["class"]
+        yield from headline(f"{title} ensemble set to {rate:.2%}", test.figures(answers))
 
 
 def _at_cup_winners_rate(model: Model, test: DataFile) -> Figures:
-    """Set the rate blindly, as a user would; then put the threshold where the test file has it."""
-    records = test.table.records
-    verdicts = model.with_false_alarm_rate(CUP_WINNERS_FALSE_ALARMS).score(records, False)
-    yield from headline("KDD ensemble set to 0.55 %", test.figures(verdicts["class"]))
-    normal_scores = verdicts["score"][test.classes == TrafficClass.normal]
-    threshold = np.quantile(normal_scores, 1 - CUP_WINNERS_FALSE_ALARMS, method="higher")
-    answers = model.with_threshold(threshold).score(records, False)["class"]
-    yield from headline("KDD ensemble at 0.55 % of the test file", test.figures(answers))
+    """Put the threshold where the test file has that rate: a point on its curve, not a setting."""
+    scores = model.score(test.table.records[test.classes == TrafficClass.normal], False)["score"]
+    threshold = np.quantile(scores, 1 - CUP_WINNERS_FALSE_ALARMS, method="higher")
+    answers = model.with_threshold(threshold).score(test.table.records, False)["class"]
+    yield from headline("KDD ensemble at 0.55% of the test file", test.figures(answers))
 
 
 def _rules(model: Model, test: DataFile) -> Figures:

@@ -1,0 +1,118 @@
+import csv
+import io
+import json
+import re
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from support.labelled import kdd_text, labelled_table, small_model
+from wirewren.daemon.cli.app import main
+from wirewren.models.classes import CLASSES
+from wirewren.models.model_file import load_model, save_model
+
+FRESH = labelled_table(seed=1)
+
+
+@pytest.fixture
+def wirewren(tmp_path, monkeypatch, capsys):
+    """Run a command in a folder that holds small.model and fresh.csv."""
+    monkeypatch.chdir(tmp_path)
+    save_model(small_model(), tmp_path / "small.model")
+    (tmp_path / "fresh.csv").write_text(kdd_text(FRESH))
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["wirewren", *arguments])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_train_writes_a_model_that_records_its_making(wirewren, tmp_path):
+    status, out, err = wirewren(
+        "train", "fresh.csv", "-o", "new.model", "--seed", "7", "--false-alarm-rate", "0.002"
+    )
+    model = load_model(tmp_path / "new.model")
+    assert (status, out) == (0, "") and "2,280 records" in err and model.version in err
+    assert (model.seed, model.sources, model.sensor) == (7, ("fresh.csv",), None)
+    assert model.kdd.ensemble.false_alarm_rate == 0.002
+
+
+def test_score_prints_a_row_for_each_record_in_order(wirewren):
+    status, out, err = wirewren("score", "fresh.csv", "--model", "small.model")
+    header, *rows = csv.reader(io.StringIO(out))
+    verdicts = small_model().score(FRESH.records, False, every_detector=True)
+    assert status == 0 and header == ["class", "confidence", "fuzzy", "svm", "apriori"]
+    for name, column in zip(header, zip(*rows, strict=True), strict=True):
+        if name == "confidence":
+            assert np.array(column, float) == pytest.approx(verdicts[name], abs=1e-4)
+        else:
+            assert list(column) == [CLASSES[kind] for kind in verdicts[name]]
+    assert err.startswith("2,280 records: ")
+
+
+def test_evaluate_prints_each_detector_as_tables_or_json(wirewren):
+    _, tables, _ = wirewren("evaluate", "fresh.csv", "--model", "small.model")
+    figures = json.loads(wirewren("evaluate", "fresh.csv", "--model", "small.model", "--json")[1])
+    for name in ("fuzzy", "svm", "apriori", "ensemble"):
+        assert re.search(rf"{name} +{figures[name]['mean_cost']:.4f} ", tables)
+        assert np.sum(figures[name]["confusion"]) == len(FRESH.records)
+
+
+def test_the_page_is_self_contained_and_keeps_labels_as_text(wirewren, tmp_path):
+    labels = np.where(FRESH.labels == "smurf", "dos:<script>x</script>", FRESH.labels)
+    (tmp_path / "<b>.csv").write_text(kdd_text(replace(FRESH, labels=labels)))
+    assert wirewren("evaluate", "<b>.csv", "--model", "small.model", "--html", "page.html")[0] == 0
+    page = (tmp_path / "page.html").read_text()
+    assert "<script" not in page and "dos:&lt;script&gt;" in page and "on &lt;b&gt;.csv" in page
+    assert re.findall(r'(?:src|href)="(.{10})', page) == ["data:image"] * 4
+    assert str(small_model().kdd.rules.apriori[0].conditions[0]) in page
+
+
+def test_rules_prints_both_kinds_in_words_or_json(wirewren):
+    _, words, _ = wirewren("rules", "--model", "small.model")
+    lists = json.loads(wirewren("rules", "--model", "small.model", "--json")[1])
+    assert list(lists) == ["fuzzy", "apriori"]
+    assert {"support", "confidence", "lift"} < set(lists["apriori"][0])
+    assert all(rule["text"] in words for rule in lists["fuzzy"] + lists["apriori"])
+    assert {rule["ensemble"] for rule in lists["fuzzy"]} == {"kdd", "sensor"}
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [
+        (None, "the records have no labels"),
+        (np.full(2280, "normal"), "there is only one class, normal"),
+        (np.resize(["smurf", "satan"], 2280), "no record is normal"),
+        (np.resize(["normal", "smurf", "smurph"], 2280), "unknown label 'smurph' in record 3"),
+    ],
+)
+def test_records_that_cannot_train_get_one_line(wirewren, tmp_path, labels, cause):
+    (tmp_path / "bad.csv").write_text(kdd_text(replace(FRESH, labels=labels)))
+    status, out, err = wirewren("train", "bad.csv", "-o", "new.model")
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert err.startswith(f"wirewren: bad.csv: {cause}") and not (tmp_path / "new.model").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("score gone.csv --model small.model", "gone.csv: No such file"),
+        ("score fresh.csv --model fresh.csv", "fresh.csv: not a wirewren model file"),
+        ("rules --model gone.model", "gone.model: No such file"),
+        ("train fresh.csv -o fresh.csv", "fresh.csv: is also an input"),
+        ("train fresh.csv -o gone/m", "gone/m: its folder does not exist"),
+        ("evaluate fresh.csv --model small.model --html small.model", "small.model: is also an"),
+    ],
+)
+def test_a_wrong_file_is_named_before_any_output(wirewren, command, message):
+    status, out, err = wirewren(*command.split())
+    assert (status, out) == (1, "") and err.startswith(f"wirewren: {message}")
+
+
+def test_a_rate_given_in_percent_is_wrong_usage(wirewren):
+    assert wirewren("score", "fresh.csv", "--false-alarm-rate", "5")[0] == 2
