@@ -36,3 +36,9 @@ def lab(require):
     require(namespaces.available(), "root and iproute2, to make network namespaces")
     with namespaces.new_lab() as made:
         yield made
+
+
+@pytest.fixture(autouse=True)
+def _private_state(tmp_path_factory, monkeypatch):
+    """Keep the tests' alerts out of the user's own store."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))

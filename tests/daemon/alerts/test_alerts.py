@@ -1,0 +1,191 @@
+"""The shipped model on generated traffic whose seeds it was not trained on."""
+
+import json
+import shutil
+import sqlite3
+import subprocess
+from ipaddress import ip_network
+from pathlib import Path
+
+import jsonschema
+import pytest
+from scapy.utils import rdpcap
+
+from wirewren.daemon.alerts.display import capture_filter
+from wirewren.daemon.alerts.store import AlertStore
+from wirewren.daemon.scorer import Scorer
+from wirewren.daemon.shipped import SHIPPED_MODEL
+from wirewren.daemon.shipping.lessons import records_of_traffic
+from wirewren.daemon.site import Allowance, Site
+from wirewren.daemon.synthetic import scenarios
+from wirewren.daemon.synthetic.conversations import Tcp
+from wirewren.daemon.synthetic.demo import demo_traffic
+from wirewren.daemon.synthetic.dice import Dice
+from wirewren.daemon.synthetic.scans import Scanner
+from wirewren.daemon.synthetic.scene import Scene
+from wirewren.feature_extraction.errors import InputError
+from wirewren.models.model_file import load_model
+
+SCHEMA = json.loads((Path(__file__).parents[3] / "docs" / "eve.schema.json").read_text())
+VALIDATOR = jsonschema.Draft202012Validator(SCHEMA, format_checker=jsonschema.FormatChecker())
+UNSEEN = 5000
+
+
+@pytest.fixture(scope="module")
+def model():
+    return load_model(SHIPPED_MODEL)
+
+
+@pytest.fixture(scope="module")
+def demo_records():
+    return records_of_traffic(demo_traffic())
+
+
+@pytest.fixture(scope="module")
+def demo_alerts(model, demo_records):
+    return [alert for alert in Scorer(model).run([demo_records]) if alert.is_closed]
+
+
+def closed(model, traffic, site=None):
+    alerts = list(Scorer(model, site, {"host": "lab"}).run([records_of_traffic(traffic)]))
+    for alert in alerts:
+        VALIDATOR.validate(alert.event)
+    return [alert.event for alert in alerts if alert.is_closed]
+
+
+def fact(event, name):
+    return event["alert"]["metadata"][name][0]
+
+
+def test_the_shipped_model_is_small():
+    assert SHIPPED_MODEL.stat().st_size < 2_000_000
+
+
+def test_the_demo_gives_one_right_alert_for_each_attack(demo_alerts):
+    told = {
+        (fact(e, "kdd_class"), e["dest_ip" if fact(e, "kdd_class") == "dos" else "src_ip"])
+        for e, _ in demo_alerts
+    }
+    attacks = demo_traffic().attacks
+    assert len(demo_alerts) == len(attacks)
+    assert told == {
+        (a.kdd_class, a.victim if a.kdd_class == "dos" else a.attacker) for a in attacks
+    }
+
+
+def test_every_kind_of_alert_fits_the_schema(model):
+    found = 0
+    for name in scenarios.ATTACKS:
+        traffic = scenarios.build(name, UNSEEN)
+        classes = {fact(event, "kdd_class") for event in closed(model, traffic)}
+        found += traffic.attacks[0].kdd_class in classes
+    assert found >= 0.9 * len(scenarios.ATTACKS)
+
+
+def test_a_thousand_lone_syns_from_ipv6_sources_are_one_flood_alert(model):
+    scene = Scene(Dice("syns"), ipv6=True)
+    victim = scene.host("2001:db8:1::1")
+    for number in range(1000):
+        Tcp(scene, scene.host(f"2001:db8:2::{number + 1:x}"), victim, 443, number / 1000).syn()
+    (event,) = closed(model, scene.traffic())
+    assert (fact(event, "kdd_class"), event["dest_ip"]) == ("dos", "2001:db8:1::1")
+
+
+def scans(*starts, attacker="203.0.113.9", ports=5000):
+    scene = Scene(Dice("storm"))
+    scanner = Scanner(scene, scene.host(attacker), open_share=0)
+    targets = [(scene.host("192.168.1.10"), port + 1) for port in range(ports)]
+    for start in starts:
+        scanner.scan("scan", targets, scene.dice.ticks(ports, 0.01, start))
+    return scene.traffic()
+
+
+def test_two_scans_two_hours_apart_are_two_alerts_with_counts_and_sample_ports(model):
+    first, second = closed(model, scans(0, 7200))
+    assert fact(first, "alert_id") != fact(second, "alert_id")
+    for context in (first["alert"]["context"], second["alert"]["context"]):
+        assert 4980 <= context["connections"] == context["port_count"] <= 5000
+        assert len(context["ports"]) == 12
+
+
+@pytest.mark.parametrize(
+    ("home", "direction", "severity", "technique"),
+    [
+        (["192.168.0.0/16"], "inbound", 3, "T1595"),
+        (["203.0.113.0/24"], "outbound", 2, "T1046"),
+        (["203.0.113.0/24", "192.168.0.0/16"], "internal", 2, "T1046"),
+        (["10.0.0.0/8"], "external", 3, "T1595"),
+    ],
+)
+def test_home_networks_set_direction_and_severity(model, home, direction, severity, technique):
+    (event,) = closed(model, scans(0, ports=100), Site([ip_network(text) for text in home]))
+    told = fact(event, "direction"), event["alert"]["severity"], fact(event, "mitre_technique_id")
+    assert told == (direction, severity, technique)
+
+
+def test_a_digest_fits_the_schema(model):
+    scene = Scene(Dice("noise"))
+    targets = [(scene.host(f"192.168.1.{last}"), 23) for last in range(1, 60)]
+    for number in range(30):
+        times = scene.dice.ticks(len(targets), 0.01, 30 * number)
+        Scanner(scene, scene.outside(), filtered_share=1).scan("noise", targets, times)
+    *alone, digest = closed(model, scene.traffic())
+    assert len(alone) == 10
+    assert digest["alert"]["context"]["episodes"] == {"probe": 20}
+    assert digest["alert"]["context"]["ports"] == [23]
+
+
+def test_updates_share_an_id_and_the_same_traffic_gives_it_again(model):
+    records = records_of_traffic(scans(0))
+    alerts = list(Scorer(model).run([records]))
+    assert len({alert.id for alert in alerts}) == 1
+    assert [fact(alert.event, "update") for alert in alerts] == list(map(str, range(len(alerts))))
+    in_pieces = Scorer(model).run(records[at : at + 700] for at in range(0, len(records), 700))
+    assert [alert.event for alert in in_pieces] == [alert.event for alert in alerts]
+
+
+def test_the_allow_list_silences_only_what_it_names(model, demo_records, demo_alerts):
+    scorer = Scorer(model, Site(allowances=[Allowance(ip_network("192.168.1.117/32"))]))
+    left = {alert.id for alert in scorer.run([demo_records]) if alert.is_closed}
+    (silenced,) = (alert for alert in demo_alerts if alert.id not in left)
+    assert silenced.event["src_ip"] == "192.168.1.117"
+    assert scorer.allowed[0] >= silenced.event["alert"]["context"]["connections"]
+
+
+def test_a_capture_filter_finds_an_episodes_packets(require, demo_alerts, tmp_path):
+    require(shutil.which("tcpdump"), "tcpdump")
+    traffic = demo_traffic()
+    for event, _ in demo_alerts:
+        command = ["tcpdump", "-r", "-", "-w", "-", capture_filter(event)]
+        found = subprocess.run(command, input=traffic.pcap(), capture_output=True, check=True)
+        (tmp_path / "found.pcap").write_bytes(found.stdout)
+        count = len(rdpcap(str(tmp_path / "found.pcap")))
+        assert event["alert"]["context"]["packets"] <= count < len(traffic.packets) / 2
+
+
+def test_the_store_keeps_marks_through_updates_and_drops_the_oldest_unmarked(demo_alerts, tmp_path):
+    store = AlertStore(tmp_path / "state", limit=2)
+    first, second, *later = demo_alerts
+    store.save([first, second])
+    store.mark(first.id.upper(), False)
+    store.save([first, *later])
+    (kept,) = store.find(first.id)
+    assert kept.is_attack is False and kept.alert.event == first.event
+    assert (kept.alert.samples == first.samples).all()
+    assert store.dropped == len(later) - 1
+    with pytest.raises(InputError, match=f"no alert {second.id}"):
+        store.find(second.id)
+    assert store.path.stat().st_mode & 0o077 == 0
+
+
+def test_a_damaged_or_newer_store_is_named(demo_alerts, tmp_path):
+    store = AlertStore(tmp_path)
+    store.save(demo_alerts)
+    database = sqlite3.connect(store.path)
+    database.execute("PRAGMA user_version = 99")
+    database.close()
+    with pytest.raises(InputError, match="newer version"):
+        store.marked()
+    store.path.write_bytes(b"something else entirely" * 100)
+    with pytest.raises(InputError, match=r"alerts\.sqlite: file is not a database"):
+        store.marked()
