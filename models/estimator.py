@@ -68,6 +68,10 @@ class Classifier(ClassifierMixin, BaseEstimator, Generic[Form]):  # type: ignore
         rows = self._rows(X)
         return np.asarray(self.classes_[self.compiled_.predict(rows)])
 
+    def _require(self, name: str, is_valid: bool, expected: str) -> None:
+        if not is_valid:
+            raise ValueError(f"{name} must be {expected}, not {getattr(self, name)!r}")
+
     def _rows(self, X: ArrayLike) -> Matrix:
         check_is_fitted(self)
         rows: Matrix = validate_data(self, X, dtype=np.float32, order="C", reset=False)

@@ -13,7 +13,7 @@ from wirewren.models.classes import CLASSES
 from wirewren.models.ensemble.evidence import DETECTORS
 from wirewren.models.ensemble.scoring import Ensemble
 from wirewren.models.features import FeatureSet
-from wirewren.models.wording import Rule, RuleBook, category_text, rough_text, value_text
+from wirewren.models.wording import Condition, Rule, RuleBook, category_text, rough_text, value_text
 
 MOST_DEPARTURES = 3
 _SLIGHT = 0.01  # a squared, scaled distance that is not worth a mention
@@ -25,11 +25,7 @@ class FiredRule:
     observed: tuple[str, ...]  # the record's value for each condition
 
     def __str__(self) -> str:
-        return "; ".join(
-            condition.in_words
-            + ("" if condition.claim in (seen, f"is {seen}") else f", here {seen}")
-            for condition, seen in zip(self.rule.conditions, self.observed, strict=True)
-        )
+        return "; ".join(map(Condition.beside, self.rule.conditions, self.observed))
 
 
 @dataclass(frozen=True)
@@ -41,8 +37,7 @@ class Departure:
     usual: str
 
     def __str__(self) -> str:
-        verb = ":" if self.field.kind is Kind.BOOLEAN else " is"
-        return f"{self.field.meaning}{verb} {self.observed}, normally {self.usual}"
+        return f"{self.field.meaning}: {self.observed}, normally {self.usual}"
 
 
 @dataclass(frozen=True)

@@ -24,10 +24,10 @@ class Condition:
     def __str__(self) -> str:
         return f"{self.field.name} {'is ' if self.field.kind is Kind.BOOLEAN else ''}{self.claim}"
 
-    @property
-    def in_words(self) -> str:
-        """The same with the feature's meaning in place of its name."""
-        return f"{self.field.meaning}{':' if self.field.kind is Kind.BOOLEAN else ''} {self.claim}"
+    def beside(self, observed: str) -> str:
+        """The feature's meaning, a record's value, and the claim unless that says the same."""
+        claim = self.claim.removeprefix("is ")
+        return f"{self.field.meaning}: {observed}" + ("" if claim == observed else f" [{claim}]")
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,15 @@ def _clusters(axes: Axes, ensemble: Ensemble) -> str:
     for label, part in zip(ensemble.labels, clusters, strict=True):
         x, y = plane @ (part.centroids - centre).T
         areas = 4 + 120 * np.sqrt(part.sizes / max(c.sizes.max() for c in clusters))
-        axes.scatter(x, y, areas, _COLOURS[label], alpha=0.45, linewidths=0, label=CLASSES[label])
+        axes.scatter(
+            x,
+            y,
+            areas,
+            _COLOURS[label],
+            alpha=0.45,
+            linewidths=0,
+        )
+        axes.scatter([], [], color=_COLOURS[label], label=CLASSES[label])  # a dot for the legend
     axes.set(xlabel="first principal component", ylabel="second principal component")
     axes.figure.legend(frameon=False, loc="outside upper center", ncols=5, columnspacing=0.6)
     return f"The {len(everything):,} BIRCH clusters. Larger dots hold more records."

@@ -16,6 +16,8 @@ from wirewren.models.estimator import Classifier
 from wirewren.models.examples import Examples
 from wirewren.models.scaling import Scaling, fit_scale
 
+_MOST_ITEMS = 6  # the subsets of an itemset are looked up by a 64-bit key
+
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class AprioriClassifier(Classifier[AprioriRules]):
@@ -73,6 +75,9 @@ class AprioriClassifier(Classifier[AprioriRules]):
         self, count: Counter, binning: Binning, items: Items, normal: int
     ) -> AprioriRules:
         """Mine with any `Counter`: this is all that runs on a cluster's driver."""
+        for name in ("min_support", "min_confidence", "pattern_confidence"):
+            self._require(name, 0 < getattr(self, name) <= 1, "above 0 and at most 1")
+        self._require("max_items", 1 <= self.max_items <= _MOST_ITEMS, f"1 to {_MOST_ITEMS}")
         totals = count(Query(np.full((1, 1), NONE, np.intp))).weights[0]
         attacks = [kind for kind in range(len(totals)) if kind != normal]
         # Sure rules take what they can first, so that looser ones are needed only for the rest.

@@ -15,6 +15,8 @@ from wirewren.models.birch.distances import Landmarks, Workspace, measure
 from wirewren.models.birch.space import Space
 from wirewren.models.birch.svm import Svm
 
+_RARE = 0.01  # a share of normal traffic
+
 
 class SvmEvidence(NamedTuple):
     classes: Integers
@@ -44,13 +46,21 @@ class BirchSvm:
     def departures(self, row: Matrix) -> tuple[Floats, list[float]]:
         """Compare a row with the nearest normal cluster, feature by feature.
 
-        Return the squared distance, and the cluster's typical value.
+        Return the squared distance, and the usual value. A category counts only if it is rare.
         """
         point, work = self.space.points(row[None]), self._work()
         self._novelty(point, work)
         centroid = self._normal_centroids[work.distances.argmin()]
         distances = np.bincount(self.space.columns, (point[0] - centroid) ** 2)
-        return distances, self.space.typical_values(centroid)
+        # The nearest cluster's service is an accident, so categories are held against all of them.
+        sizes, linear_sums, _ = self.summaries[self.normal].clusters
+        overall = linear_sums.sum(axis=0) / sizes.sum()
+        is_category = self.space.scale.cardinalities > 0
+        shared = np.bincount(self.space.columns, point[0] * overall)
+        own = np.bincount(self.space.columns, point[0] ** 2)
+        distances[is_category & (shared > _RARE * own)] = 0
+        usual = np.where(is_category[self.space.columns], overall, centroid)
+        return distances, self.space.typical_values(usual)
 
     def _work(self) -> Workspace:
         return self._normal_landmarks.workspace()

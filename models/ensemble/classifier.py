@@ -60,6 +60,8 @@ class EnsembleClassifier(Classifier[Ensemble]):
     progress: Progress | None = None
 
     def learn(self, examples: Examples, random: np.random.Generator) -> Ensemble:
+        self._require("folds", self.folds >= 2, "at least 2")
+        self._require("unseen_share", 0 < self.unseen_share < 1, "between 0 and 1")
         examples = examples.balanced(self.balance)
         detectors = self._learn_detectors(examples, random, 0)
         trials = self._try_held_out(examples, random)

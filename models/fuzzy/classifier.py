@@ -55,6 +55,9 @@ class FuzzyClassifier(Classifier[FuzzyRules]):
     scaling: Scaling = "log"
 
     def learn(self, examples: Examples, random: np.random.Generator) -> FuzzyRules:
+        self._require("search", self.search in ("swarm", "random"), "'swarm' or 'random'")
+        for name in ("max_rules", "max_conditions", "rounds", "particles"):
+            self._require(name, getattr(self, name) >= 1, "at least 1")
         scale = fit_scale(examples.columns, self.scaling)
         most_conditions = min(self.max_conditions, examples.rows.shape[1])
         sample = examples.sample(self.sample_size, random)

@@ -47,6 +47,15 @@ def test_the_example_in_the_docstring_holds(kind):
     assert outcome.attempted and not outcome.failed
 
 
+@pytest.mark.parametrize(
+    "estimator",
+    [AprioriClassifier(min_support=0), FuzzyClassifier(search="pso"), EnsembleClassifier(folds=1)],
+)
+def test_a_senseless_setting_is_named(estimator):
+    with pytest.raises(ValueError, match=r"(min_support|search|folds) must be .*, not "):
+        estimator.fit([[0], [1]], ["a", "b"])
+
+
 def test_a_normal_class_that_no_row_has_is_refused():
     with pytest.raises(ValueError, match="no row has the normal class, 'fine'"):
         BirchSvmClassifier(normal_class="fine").fit([[0], [1]], ["a", "b"])

@@ -3,6 +3,7 @@ import json
 import os
 import pickle
 import zlib
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from support.labelled import labelled_table, small_model
 from wirewren.feature_extraction.errors import InputError
+from wirewren.models.classes import classes_of
 from wirewren.models.model_file import load_model, save_model
 from wirewren.models.packing import pack
 
@@ -45,6 +47,14 @@ def test_a_loaded_model_is_the_saved_one(saved):
     for has_context in (False, True):
         expected = small_model().score(RECORDS, has_context)
         assert model.score(RECORDS, has_context).tolist() == expected.tolist()
+
+
+def test_a_file_of_format_1_still_opens_and_scores():
+    """The file is `small_model()` as format 1 was introduced. Never write it again."""
+    model, fresh = load_model(Path(__file__).with_name("format-1.model")), labelled_table(seed=1)
+    for has_context in (False, True):
+        verdicts = model.score(fresh.records, has_context)
+        assert (verdicts["class"] == classes_of(fresh.labels)).mean() > 0.99
 
 
 @settings(max_examples=40)

@@ -51,7 +51,17 @@ def test_an_explanation_gives_the_rule_the_values_and_what_is_unusual():
     assert explanation.agreeing == ("fuzzy", "svm", "apriori")
     assert [fired.rule.detector for fired in explanation.rules] == ["apriori", "fuzzy"]
     assert explanation.rules[0].rule.conditions[0].field.meaning in explanation.reason
-    assert "refused logins is 3, normally 0" in map(str, explanation.departures)
+    assert "refused logins: 3, normally 0" in map(str, explanation.departures)
+
+
+def test_a_category_is_unusual_only_if_normal_traffic_rarely_has_it():
+    def departures(**changes):
+        record = records_like(1, **changes)
+        explanation = small_model().explain(record[0], small_model().score(record, True)[0])
+        return " ".join(map(str, explanation.departures))
+
+    assert "service: IRC, normally http" in departures(service="IRC")
+    assert "service:" not in departures(service="domain_u")
 
 
 def test_every_verdict_can_be_explained():

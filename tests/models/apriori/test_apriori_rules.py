@@ -23,7 +23,9 @@ def holding(rules, rows):
 def test_the_matcher_finds_the_first_rule_that_holds_among_more_than_a_word_of_them():
     rows, classes = make_classification(4000, 8, n_informative=5, n_classes=3, random_state=0)
     rules = (
-        AprioriClassifier(concept_levels=False, bins=8, min_support=0).fit(rows, classes).compiled_
+        AprioriClassifier(concept_levels=False, bins=8, min_support=5e-4, min_rows=1)
+        .fit(rows, classes)
+        .compiled_
     )
     held = holding(rules, rows := rows.astype(np.float32))
     assert 64 < len(held) <= 200
