@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections import defaultdict, deque
 
 from alert_trials.judging import Notice
-
 from wirewren.feature_extraction.schema import SECOND, Opening, Protocol, Records, address_text
 
 SCAN_HOSTS, SCAN_PORTS, SCAN_SECONDS = 25, 15, 300  # for UDP as for TCP

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import make_site
 import numpy as np
+
 from alert_trials.folds import Fold
 from alert_trials.judging import batches_of, notices, outcome
-
 from wirewren.daemon.shipping.public import PublicCapture, Truth
 from wirewren.daemon.synthetic.traffic import Traffic
 from wirewren.feature_extraction.schema import RECORD, address_text

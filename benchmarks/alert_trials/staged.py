@@ -5,7 +5,6 @@ from __future__ import annotations
 from datetime import datetime
 
 from alert_trials.judging import closed_events
-
 from wirewren.daemon.scorer import Scorer
 from wirewren.daemon.shipping.lessons import records_of_traffic
 from wirewren.daemon.synthetic.dice import Dice

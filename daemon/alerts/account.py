@@ -133,7 +133,7 @@ def _reason(explanation: Explanation) -> str:
     fired = max(own, key=lambda f: any(part.field in unusual for part in f.rule.conditions))
     pairs = sorted(
         zip(fired.rule.conditions, fired.observed, strict=True),
-        key=lambda pair: (pair[0].field not in unusual, pair[1] in _NOTHING),
+        key=lambda pair: (pair[1] in _NOTHING, pair[0].field not in unusual),
     )
     return "; ".join(
         f"{condition.field.meaning}: {seen}"

@@ -71,7 +71,8 @@ def has_hostile_fragments(record: Row) -> bool:
 def weight(record: Row, traffic_class: int, new_target: bool, gap: int) -> float:
     """Weigh all that is known of one connection. `gap` is the time since the episode's last."""
     if traffic_class == TrafficClass.probe:
-        return 1 / PROBES if new_target else 0.0
+        conversed = record.protocol_type == Protocol.tcp and record.src_bytes and not record.failed
+        return 1 / PROBES if new_target and not conversed else 0.0
     if traffic_class == TrafficClass.dos:
         if has_hostile_fragments(record) or (record.land and record.protocol_type == Protocol.tcp):
             return 1.0

@@ -107,7 +107,9 @@ def find(table: Table, address: Row, traffic_class: int, pings: bool) -> int:
 @step(forceinline=True)
 def has_lapsed(episode: Row, now: int) -> bool:
     """Say whether evidence that never sufficed is too old to belong with any that comes now."""
-    too_old = now - episode.latest >= max(HALF_LIFE[episode.key[2]], _SHORTEST_MEMORY)
+    # A stray record or two are forgotten sooner, lest they be taken for an attack's start.
+    memory = HALF_LIFE[episode.key[2]] * min(episode.connections, 5) // 5
+    too_old = now - episode.latest >= max(memory, _SHORTEST_MEMORY)
     return bool(episode.stage == Stage.gathering and too_old)
 
 
