@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Replay a workload between two private network namespaces, and compare with reading the file.
 
-It needs root, iproute2 and tcpreplay. It exits with 1 on any drop or difference.
+It needs root, iproute2 and tcpreplay. It exits with 1 on any drop or difference, and if the
+machine is too busy to send at the rate.
 """
 
 from __future__ import annotations
@@ -38,9 +39,10 @@ def connections(batches: Iterable[Records]) -> Counter[tuple[int, ...]]:
     return found
 
 
-def replay(capture: Path, rate: int) -> tuple[list[Records], int]:
-    """Return the records, and the kernel's drops."""
-    command = ["tcpreplay", "--preload-pcap", f"--pps={rate}", "--intf1=cable", capture]
+def replay(capture: Path, rate: int) -> tuple[list[Records], bool]:
+    """Return the records, and whether all was captured at the full rate."""
+    pace = [f"--pps={rate}", "--pps-multi=100"]  # in bursts, which costs the sender less
+    command = ["tcpreplay", "--preload-pcap", "--no-flow-stats", *pace, "--intf1=cable", capture]
     with new_lab() as lab, LiveSensor(["cable"]) as sensor:
         with lab.sender.entered():
             sender = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
@@ -56,7 +58,7 @@ def replay(capture: Path, rate: int) -> tuple[list[Records], int]:
         f"sent at {float(reached[1]):,.0f} packets a second; {statistics.frames:,} captured, "
         f"{statistics.dropped:,} dropped, in {time.process_time() - started:.1f} CPU seconds"
     )
-    return batches, statistics.dropped
+    return batches, not statistics.dropped and float(reached[1]) >= 0.99 * rate
 
 
 def main() -> None:
@@ -69,14 +71,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         capture, maker = Path(folder, "replay.pcap"), Path(__file__).with_name("make_workload.py")
         subprocess.check_output([sys.executable, maker, args.kind, str(args.packets), capture])
-        batches, dropped = replay(capture, args.rate)
+        batches, kept_up = replay(capture, args.rate)
         expected = connections(Extractor().run(CaptureFile(capture).blocks()))
     live = connections(batches)
     same = (live & expected).total()
     print(
         f"connections: {expected.total():,} in the file, {live.total():,} live, {same:,} the same"
     )
-    sys.exit(bool(dropped) or live != expected)
+    sys.exit(not kept_up or live != expected)
 
 
 if __name__ == "__main__":
