@@ -41,6 +41,7 @@ class Reading:
         self._separate = separate
         self._from_pipe = not all(file.rereadable for file in self._captures.files)
         self._deadline = math.inf
+        self.extractor: Extractor | None = None  # the latest stream's
         self.counts: Counter[str] = Counter()
         self.skipped: Counter[str] = Counter()
         self.failures = list(self._captures.refused)  # captures that gave nothing
@@ -61,7 +62,7 @@ class Reading:
     def _extract(
         self, name: str, blocks: Iterable[FrameBlock], advance: Callable[[str, float], None]
     ) -> Iterator[Records]:
-        extractor = Extractor(patterns=self._patterns)
+        extractor = self.extractor = Extractor(patterns=self._patterns)
         for block in blocks:
             yield from extractor.feed(block)
             if self._from_pipe:

@@ -1,4 +1,5 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -42,3 +43,13 @@ def lab(require):
 def _private_state(tmp_path_factory, monkeypatch):
     """Keep the tests' alerts out of the user's own store."""
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+
+
+@pytest.fixture
+def small_disk(require, tmp_path):
+    """A folder on a file system of one megabyte."""
+    (folder := tmp_path / "small").mkdir()
+    mount = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1M", "small", folder], check=False)
+    require(mount.returncode == 0, "root, to mount a small file system")
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from wirewren.daemon.cli import alert_commands, model_commands
+from wirewren.daemon.cli import alert_commands, model_commands, service_commands
 from wirewren.daemon.cli.extract_command import extract
 from wirewren.daemon.cli.terminal import remark
 from wirewren.feature_extraction.errors import InputError
@@ -27,6 +27,10 @@ app.command()(model_commands.score)
 app.command()(model_commands.train)
 app.command()(model_commands.evaluate)
 app.command()(model_commands.rules)
+app.command()(service_commands.run)
+app.command()(service_commands.sensor)
+app.command()(service_commands.scorer)
+app.command()(service_commands.check)
 
 
 @app.callback()

@@ -1,0 +1,121 @@
+"""A scorer's place in the consumer group."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from kafka import (
+    ConsumerRebalanceListener,
+    KafkaConsumer,
+    OffsetAndMetadata,
+    TopicPartition,
+    errors,
+)
+
+from wirewren.daemon.broker.connection import PATIENCE_MS, Connection
+from wirewren.daemon.wire.messages import Message
+
+_WAIT_MS = 500
+_PROBE_SECONDS = 10
+
+
+class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
+    """It runs on kafka-python's network thread, so it only leaves word."""
+
+    def __init__(self) -> None:
+        self.changed = threading.Event()
+
+    def on_partitions_revoked(self, revoked: Any) -> None:
+        pass
+
+    def on_partitions_assigned(self, assigned: Any) -> None:
+        self.changed.set()
+
+
+class Membership:
+    """Any method may raise `BrokerError`."""
+
+    def __init__(self, connection: Connection) -> None:
+        settings = connection.settings
+        self._connection, self._topic = connection, settings.records_topic
+        self._listener = _Listener()
+        self._heard = time.monotonic()
+        self._has_joined = False
+        self._consumer = connection.open(
+            KafkaConsumer,
+            group_id=settings.group,
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            allow_auto_create_topics=False,
+            session_timeout_ms=settings.session_seconds * 1000,
+            heartbeat_interval_ms=min(settings.session_seconds * 1000 // 6, 3000),
+            max_poll_interval_ms=settings.stall_seconds * 1000,
+            fetch_max_wait_ms=2 * _WAIT_MS,
+            metadata_max_age_ms=60_000,
+            metrics_enabled=False,
+        )
+        self._consumer.subscribe([self._topic], listener=self._listener)
+
+    def poll(self, paused: bool) -> dict[int, list[Message]]:
+        """Return new messages by partition. While paused, only keep our place in the group."""
+        consumer = self._consumer
+        with self._connection.explained():
+            with contextlib.suppress(KeyError, errors.IllegalStateError):  # just reassigned
+                if paused:
+                    consumer.pause(*consumer.assignment())
+                else:
+                    consumer.resume(*consumer.paused())
+            polled = consumer.poll(_WAIT_MS)
+        if polled:
+            self._heard = time.monotonic()
+        return {
+            place.partition: [Message(each.offset, each.key, each.value) for each in messages]
+            for place, messages in polled.items()
+        }
+
+    def is_in_touch(self) -> bool:
+        """An absent broker looks like a quiet one, so ask it something now and then."""
+        if time.monotonic() - self._heard > _PROBE_SECONDS:
+            with self._connection.explained():
+                self._consumer.end_offsets([TopicPartition(self._topic, 0)], PATIENCE_MS)
+            self._heard = time.monotonic()
+        return self._has_joined
+
+    def new_assignment(self) -> set[int] | None:
+        """Return our partitions if the group has dealt them anew. Each then needs a `seek`."""
+        if not self._listener.changed.is_set():
+            return None
+        self._listener.changed.clear()
+        self._has_joined = True
+        return {place.partition for place in self._consumer.assignment()}
+
+    def seek(self, partition: int, offset: int | None) -> None:
+        """Without an offset, go to the group's committed one, or else to the oldest message."""
+        place = TopicPartition(self._topic, partition)
+        with self._connection.explained():
+            if offset is None:
+                offset = self._consumer.committed(place, timeout_ms=PATIENCE_MS) or 0
+        with contextlib.suppress(ValueError, KeyError):  # gone again, and we will hear of that
+            self._consumer.seek(place, offset)
+
+    def lag(self, partition: int) -> int:
+        """As of the latest fetch."""
+        place = TopicPartition(self._topic, partition)
+        with contextlib.suppress(errors.KafkaError, KeyError):
+            end, position = self._consumer.highwater(place), self._consumer.position(place, 0)
+            return 0 if None in (end, position) else int(max(end - position, 0))
+        return 0
+
+    def commit(self, offsets: Mapping[int, int]) -> None:
+        """Tell Kafka's own tools how far we are. Checkpoints decide, so a failure costs nothing."""
+        places = {TopicPartition(self._topic, p): OffsetAndMetadata(o) for p, o in offsets.items()}
+        with contextlib.suppress(errors.KafkaError):
+            self._consumer.commit(places, timeout_ms=PATIENCE_MS // 5)
+
+    def close(self) -> None:
+        with contextlib.suppress(errors.KafkaError):
+            self._consumer.close(autocommit=False, timeout_ms=PATIENCE_MS // 2)

@@ -1,0 +1,183 @@
+"""The commands that keep running, and the one that checks their set-up."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from wirewren.daemon.cli.capture_options import PatternFiles, conclude
+from wirewren.daemon.cli.site_options import Config, HomeNetworks, StateDir
+from wirewren.daemon.cli.terminal import printable, remark
+from wirewren.daemon.service.signals import Requests
+
+if TYPE_CHECKING:
+    from wirewren.daemon.service.loop import Service
+    from wirewren.daemon.settings import Settings
+
+Interfaces = Annotated[
+    list[str] | None,
+    typer.Option("--interface", "-i", metavar="IF", help="Capture from it; repeat it for more."),
+]
+CaptureFilter = Annotated[
+    str | None,
+    typer.Option("--filter", metavar="BPF", help="Capture only this, in tcpdump's syntax."),
+]
+Promiscuous = Annotated[
+    bool | None, typer.Option(help="Also take frames meant for other hosts.", show_default="yes")
+]
+Captures = Annotated[
+    list[Path] | None,
+    typer.Option("--read", metavar="CAPTURE", help="A file, a folder or -; repeat it for more."),
+]
+Servers = Annotated[
+    str | None,
+    typer.Option("--kafka", metavar="SERVERS", help="Brokers, as HOST:PORT with commas between."),
+]
+AlertFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--alerts",
+        metavar="FILE",
+        help="Append EVE JSON lines here; repeat it for more.",
+        show_default="-, standard output",
+    ),
+]
+ModelFile = Annotated[
+    Path | None,
+    typer.Option("--model", metavar="FILE", help="A model file.", show_default="the shipped one"),
+]
+SensorName = Annotated[
+    str | None,
+    typer.Option("--sensor", metavar="NAME", help="This sensor's name.", show_default="the host's"),
+]
+Metrics = Annotated[
+    str | None,
+    typer.Option(
+        "--metrics",
+        metavar="HOST:PORT",
+        help="Where to serve /metrics, /health and /ready, or off.",
+        show_default="127.0.0.1:19941; for a sensor, 19942",
+    ),
+]
+
+
+def run(
+    interfaces: Interfaces = None,
+    alerts: AlertFiles = None,
+    capture_filter: CaptureFilter = None,
+    promiscuous: Promiscuous = None,
+    model: ModelFile = None,
+    sensor: SensorName = None,
+    config: Config = None,
+    home_networks: HomeNetworks = None,
+    patterns: PatternFiles = None,
+    state_dir: StateDir = None,
+    metrics: Metrics = None,
+) -> None:
+    """Watch interfaces and write alerts, in one process and without a broker."""
+    service = _service("run", **locals())
+    if not service.settings.interfaces:
+        raise typer.BadParameter("give --interface, or set interfaces")
+    from wirewren.daemon.service.run_role import RunRole
+
+    service.run(RunRole)
+
+
+def sensor(
+    interfaces: Interfaces = None,
+    captures: Captures = None,
+    servers: Servers = None,
+    capture_filter: CaptureFilter = None,
+    promiscuous: Promiscuous = None,
+    sensor: SensorName = None,
+    config: Config = None,
+    patterns: PatternFiles = None,
+    state_dir: StateDir = None,
+    metrics: Metrics = None,
+) -> None:
+    """Send records to Kafka, from interfaces or from captures."""
+    service = _service("sensor", **locals())
+    if captures and (interfaces or capture_filter):
+        raise typer.BadParameter("--read goes with neither --interface nor --filter")
+    if not captures and not service.settings.interfaces:
+        raise typer.BadParameter("give --interface or --read")
+    _require_broker(service)
+    from wirewren.daemon.reading import Reading
+    from wirewren.daemon.service.sensor_roles import FileSensorRole, LiveSensorRole
+
+    if not captures:
+        service.run(LiveSensorRole)
+        return
+    reading = Reading(captures, pattern_files=service.settings.patterns)
+    role = service.run(lambda service: FileSensorRole(service, reading, captures))
+    if role.is_complete:
+        conclude(reading, f"records: {role.outcome}")
+    else:
+        remark(f"stopped early: {role.outcome}; the same command goes on from here")
+
+
+def scorer(
+    servers: Servers = None,
+    alerts: AlertFiles = None,
+    model: ModelFile = None,
+    config: Config = None,
+    home_networks: HomeNetworks = None,
+    state_dir: StateDir = None,
+    metrics: Metrics = None,
+) -> None:
+    """Turn the records in Kafka into alerts. Start more to share the sensors."""
+    service = _service("scorer", **locals())
+    _require_broker(service)
+    from wirewren.daemon.service.scorer_role import ScorerRole
+
+    service.run(ScorerRole)
+
+
+def check(
+    config: Config = None,
+    interfaces: Interfaces = None,
+    servers: Servers = None,
+    alerts: AlertFiles = None,
+    model: ModelFile = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Test the settings, model, interface and broker, and say how to mend each fault."""
+    settings = _settings_reader(**locals())()
+    from wirewren.daemon.service.check import Finding, examine
+
+    is_sound = True
+    for finding in [Finding("settings", False, str(config or "the defaults")), *examine(settings)]:
+        verdict = "FAULT" if finding.is_fault else "ok"
+        print(printable(f"{verdict:5} {finding.subject}: {finding.text}"))
+        is_sound &= not finding.is_fault
+    raise typer.Exit(0 if is_sound else 1)
+
+
+def _settings_reader(**options: Any) -> Callable[[], Settings]:
+    """Options bear the names of their settings, but for the three that are taken out here."""
+    from wirewren.daemon.settings import load_settings
+
+    config, servers = options.pop("config"), options.pop("servers", None)
+    options.pop("captures", None)
+    flags = {name: value for name, value in options.items() if value != []}
+    return functools.partial(
+        load_settings, config, kafka={"servers": servers} if servers else None, **flags
+    )
+
+
+def _service(role: str, **options: Any) -> Service:
+    requests = Requests()
+    from wirewren.daemon.service.loop import Service
+    from wirewren.daemon.service.systemd import log_for_a_service
+
+    log_for_a_service()
+    return Service(role, _settings_reader(**options), requests)
+
+
+def _require_broker(service: Service) -> None:
+    if not service.settings.kafka.servers:
+        raise typer.BadParameter("give --kafka, or set kafka.servers")

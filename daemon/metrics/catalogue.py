@@ -1,0 +1,92 @@
+"""Every metric. Label values come from the code, the settings or a sensor's name, never traffic."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import NamedTuple
+
+PREFIX = "wirewren_"
+DRIFT_BASELINE = 0.01  # the share of normal training records that count as drift
+LATENCY = "scoring_latency_seconds"
+LATENCY_MEANING = "From a batch's making to its verdicts, on the two hosts' clocks."
+LATENCY_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
+
+
+class Description(NamedTuple):
+    roles: str
+    meaning: str
+    labels: tuple[str, ...] = ()
+
+
+class Sample(NamedTuple):
+    metric: Metric
+    value: float
+    labels: tuple[str, ...]
+
+
+def _of(roles: str, meaning: str, *labels: str) -> Description:
+    return Description(roles, meaning, labels)
+
+
+def _per_sensor(meaning: str, *labels: str) -> Description:
+    return Description(_SCORING, meaning, ("sensor", *labels))
+
+
+_ALL, _CAPTURING, _SCORING = "all", "sensor, run", "scorer, run"
+
+
+class Metric(Enum):
+    """A name that ends in `_total` is a counter; the others are gauges."""
+
+    build_info = _of(_ALL, "Always 1.", "role", "version")
+    fault = _of(_ALL, "1 while a part is out of order. The log and /ready say why.", "part")
+    last_turn_timestamp_seconds = _of(_ALL, "When the work loop last came round.")
+    reloads_total = _of(_ALL, "Reloads, done or refused.", "result")
+    last_reload_successful = _of(_ALL, "0 if the latest reload was refused.")
+
+    packets_total = _of(_CAPTURING, "Packets read.")
+    packets_dropped_total = _of(_CAPTURING, "Packets that the kernel dropped.", "interface")
+    packets_skipped_total = _of(_CAPTURING, "Packets that belong in no record.", "reason")
+    interface_up = _of(_CAPTURING, "1 while the interface is up.", "interface")
+    interface_outages_total = _of(_CAPTURING, "Times it went down or away.", "interface")
+    oddities_total = _of(_CAPTURING, "Evictions from full tables, and odd traffic.", "kind")
+    connection_table_use_ratio = _of(_CAPTURING, "Open connections, as a share of their limit.")
+    records_made_total = _of(_CAPTURING, "Records made, interim ones included.")
+
+    records_delivered_total = _of("sensor", "Records that the broker has confirmed.")
+    records_shed_total = _of("sensor", "Records given up because the spool was full or damaged.")
+    spool_bytes = _of("sensor", "What waits for the broker.")
+    spool_limit_bytes = _of("sensor", "The most that may wait.")
+
+    assigned_partitions = _of("scorer", "Partitions of the records topic that this scorer has.")
+    consumer_lag_messages = _of("scorer", "Messages not yet read.", "partition")
+    dead_letters_total = _of("scorer", "Messages that could not be read.")
+    checkpoints_total = _of("scorer", "Checkpoints that the broker has confirmed.")
+
+    model_info = _per_sensor("Always 1; names the model that judges the sensor.", "version")
+    sensor_last_heard_timestamp_seconds = _per_sensor("When its latest batch or heartbeat came.")
+    sensor_streaming = _per_sensor("1, or 0 once its capture file has ended.")
+    records_scored_total = _per_sensor("Records taken in.")
+    records_repeated_total = _per_sensor("Records that came again, and were dropped.")
+    records_missing_total = _per_sensor("Records that the sensor made, but that never came.")
+    sensor_gaps_total = _per_sensor("Gaps in its batches, where records were missing.")
+    data_connections_total = _per_sensor("Finished TCP connections that carried data.")
+    one_sided_connections_total = _per_sensor("Those of them with packets in one direction only.")
+    verdicts_total = _per_sensor("Verdicts, before the allow list.", "detector", "class")
+    drift_records_total = _per_sensor(
+        f"Verdicts with a score that only {DRIFT_BASELINE:.0%} of normal training records passed."
+    )
+    allowed_records_total = _per_sensor("Flagged records that the allow list covered.")
+    alerts_total = _per_sensor("New alerts, without their updates.", "class")
+    episode_table_use_ratio = _per_sensor("Episodes, as a share of their limit.")
+    episodes_evicted_total = _per_sensor("Episodes ended early because their table was full.")
+    sensors_evicted_total = _of("scorer", "Sensors or captures ended because of their number.")
+    alerts_waiting = _of(_SCORING, "Alerts that a file has not yet taken.")
+    alerts_dropped_total = _of(_SCORING, "Alerts that `run` gave up after an output had failed.")
+
+    def sample(self, value: float, *labels: str) -> Sample:
+        return Sample(self, float(value), labels)
+
+    @property
+    def is_counter(self) -> bool:
+        return self.name.endswith("_total")

@@ -1,0 +1,150 @@
+"""One sensor's batches to alerts: repeats dropped, gaps counted, streams kept apart."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from wirewren.daemon.alerts.eve import Alert
+from wirewren.daemon.episodes.table import Stage
+from wirewren.daemon.metrics.catalogue import Metric, Sample
+from wirewren.daemon.scorer import Scorer
+from wirewren.daemon.scoring.policy import Policy
+from wirewren.daemon.scoring.snapshot import Outline, SnapshotReader, SnapshotWriter
+from wirewren.daemon.scoring.tally import Tally
+from wirewren.daemon.wire.batch import Batch, Envelope
+from wirewren.feature_extraction.schema import SECOND, Records
+
+MAX_STREAMS = 8
+MAX_RUNS = 64  # remembered, so that their repeats are known
+_SETBACK = 300 * SECOND  # records this far behind their stream are on another clock
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Progress:
+    expected: int = 0  # the next record's number
+    missing: int = 0
+
+
+class Watch:
+    def __init__(self, sensor: str, policy: Policy) -> None:
+        self.sensor = sensor
+        self.heard = time.time()
+        self.streaming = True
+        self.evicted_streams = 0
+        self._tally = Tally()
+        self._runs: dict[str, _Progress] = {}  # in both, the one used longest ago comes first
+        self._streams: dict[str, Scorer] = {}
+        self.follow(policy)
+
+    @property
+    def alert_count(self) -> int:
+        return self._tally.alerts.total()
+
+    def follow(self, policy: Policy) -> None:
+        self._model, self._site = policy.model_of(self.sensor), policy.site_of(self.sensor)
+        for scorer in self._streams.values():
+            scorer.model, scorer.site = self._model, self._site
+
+    def take(self, batch: Batch) -> list[Alert]:
+        envelope, records = batch.envelope, self._unseen(batch)
+        stream = "live" if envelope.interface else f"run {envelope.run}"
+        alerts = self._score(stream, envelope, records) if len(records) else []
+        if stream in self._streams:
+            alerts += self._streams[stream].advance(envelope.watermark)
+        if envelope.end:
+            alerts += self._end(stream)
+            self._report_end(envelope)
+        self.heard, self.streaming = time.time(), not envelope.end or bool(self._streams)
+        self._tally.add_alerts(alerts)
+        return alerts
+
+    def finish(self) -> list[Alert]:
+        alerts = [alert for stream in list(self._streams) for alert in self._end(stream)]
+        self._tally.add_alerts(alerts)
+        return alerts
+
+    def samples(self) -> Iterator[Sample]:
+        yield from self._tally.samples(self.sensor)
+        yield Metric.model_info.sample(1, self.sensor, self._model.version)
+        yield Metric.sensor_last_heard_timestamp_seconds.sample(self.heard, self.sensor)
+        yield Metric.sensor_streaming.sample(self.streaming, self.sensor)
+        stages = [scorer.correlator.table.episodes["stage"] for scorer in self._streams.values()]
+        use = max((float(np.mean(stage != Stage.free)) for stage in stages), default=0)
+        yield Metric.episode_table_use_ratio.sample(use, self.sensor)
+
+    def save(self, snapshot: SnapshotWriter) -> Outline:
+        return {
+            "heard": self.heard,
+            "streaming": self.streaming,
+            "runs": {run: asdict(progress) for run, progress in self._runs.items()},
+            "streams": {
+                name: {"origin": scorer.origin, **snapshot.add(scorer.correlator)}
+                for name, scorer in self._streams.items()
+            },
+        }
+
+    def restore(self, snapshot: SnapshotReader, outline: Outline) -> None:
+        self.heard, self.streaming = outline["heard"], outline["streaming"]
+        for run, progress in outline["runs"].items():
+            self._runs[run] = _Progress(progress["expected"], progress["missing"])
+        for name, stream in outline["streams"].items():
+            scorer = Scorer(self._model, self._site, stream["origin"], stream["capacity"])
+            snapshot.restore(scorer.correlator, stream)
+            self._streams[name] = scorer
+
+    def _unseen(self, batch: Batch) -> Records:
+        envelope, records = batch
+        if envelope.sequence is None:
+            return records
+        progress = self._runs[envelope.run] = self._runs.pop(envelope.run, _Progress())
+        if len(self._runs) > MAX_RUNS:
+            del self._runs[next(iter(self._runs))]
+        counts, ahead = self._tally.counts, envelope.sequence - progress.expected
+        if ahead > 0:
+            progress.missing += ahead
+            counts[Metric.sensor_gaps_total] += 1
+            counts[Metric.records_missing_total] += ahead
+        unseen = records[max(-ahead, 0) :]
+        counts[Metric.records_repeated_total] += len(records) - len(unseen)
+        progress.expected = max(progress.expected, envelope.sequence + len(records))
+        return unseen
+
+    def _score(self, stream: str, envelope: Envelope, records: Records) -> list[Alert]:
+        alerts = self._make_room(stream, int(records[0]["sensor_time"]))
+        scorer = self._streams.pop(stream, None)
+        scorer = self._streams[stream] = scorer or Scorer(self._model, self._site)
+        interface = {"in_iface": envelope.interface} if envelope.interface else {}
+        scorer.origin = {"host": self.sensor, **interface}
+
+        self._tally.add_records(records)
+        records, verdicts = scorer.judge(records)
+        self._tally.add_verdicts(verdicts, self._model)
+        allowed, evicted = scorer.allowed.total(), scorer.correlator.evicted
+        alerts += scorer.correlate(records, verdicts)
+        self._tally.counts[Metric.allowed_records_total] += scorer.allowed.total() - allowed
+        self._tally.counts[Metric.episodes_evicted_total] += scorer.correlator.evicted - evicted
+        return alerts
+
+    def _make_room(self, stream: str, first_time: int) -> list[Alert]:
+        if stream in self._streams:
+            set_back = first_time < self._streams[stream].correlator.now - _SETBACK
+            return self._end(stream) if set_back else []
+        if len(self._streams) < MAX_STREAMS:
+            return []
+        self.evicted_streams += 1
+        return self._end(next(iter(self._streams)))
+
+    def _end(self, stream: str) -> list[Alert]:
+        return self._streams.pop(stream).finish() if stream in self._streams else []
+
+    def _report_end(self, envelope: Envelope) -> None:
+        if progress := self._runs.get(envelope.run):
+            scored = progress.expected - progress.missing
+            _log.info("%s ended: %d records, %d missing", self.sensor, scored, progress.missing)

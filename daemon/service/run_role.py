@@ -1,0 +1,82 @@
+"""`wirewren run`: a live sensor whose batches go straight to a scorer's watch."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+from collections.abc import Iterator, Sequence
+
+from wirewren.daemon.broker.connection import Connection
+from wirewren.daemon.broker.courier import Mailbox
+from wirewren.daemon.metrics.catalogue import Sample
+from wirewren.daemon.reading import counted
+from wirewren.daemon.scoring.outputs import Outputs
+from wirewren.daemon.scoring.policy import Policy
+from wirewren.daemon.scoring.watch import Watch
+from wirewren.daemon.sensing.sources import LiveSource
+from wirewren.daemon.service.loop import Role, Service
+from wirewren.daemon.service.sensor_roles import POLL_SECONDS
+from wirewren.daemon.settings import Settings
+from wirewren.daemon.wire.batch import Batch
+from wirewren.feature_extraction.capture.live import open_system_tap
+from wirewren.feature_extraction.errors import InputError
+
+_log = logging.getLogger(__name__)
+
+
+class RunRole(Role):
+    def __init__(self, service: Service) -> None:
+        settings, faults, topic = (
+            service.settings,
+            service.faults,
+            service.settings.kafka.alerts_topic,
+        )
+        self._service = service
+        for name in settings.interfaces:  # tell of a wrong name before any compiling
+            open_system_tap(name, settings.capture_filter, False).close()
+        policy = Policy(settings)
+        self._mailbox = Mailbox(Connection(settings.kafka), [topic], faults) if topic else None
+        self._outputs = Outputs(settings, faults, self._mailbox)
+        self._watch = Watch(settings.sensor, policy)
+        policy.rehearse()
+        self._source = LiveSource(settings, faults)
+        _log.info("capturing on %s", self._source.name)
+
+    def turn(self) -> bool:
+        if self._mailbox:
+            self._mailbox.courier.check()
+        self._score(self._source.poll(POLL_SECONDS))
+        return True
+
+    def reopen(self) -> None:
+        self._outputs.reopen()
+
+    def reload(self, settings: Settings) -> None:
+        self._watch.follow(Policy(settings))
+
+    def stop(self) -> None:
+        """Nothing keeps episodes for the next start, so they close with their totals."""
+        self._score(self._source.finish())
+        self._outputs.write(self._watch.finish())
+        _log.info("%s, %s", self._source.summary(), counted(self._watch.alert_count, "alert"))
+        is_sent = self._mailbox is None or self._drained(self._mailbox)
+        is_written = self._outputs.settle()
+        self._outputs.close()
+        if self._outputs.dropped or not (is_sent and is_written):
+            raise InputError("some alerts could not be written or sent")
+
+    def samples(self) -> Iterator[Sample]:
+        yield from self._source.samples()
+        yield from self._watch.samples()
+        yield from self._outputs.samples()
+
+    def _drained(self, mailbox: Mailbox) -> bool:
+        with contextlib.closing(mailbox.courier):
+            return self._service.drain(lambda: mailbox.is_empty)
+
+    def _score(self, batches: Sequence[Batch]) -> None:
+        alerts = []
+        for batch in batches:
+            alerts += self._watch.take(batch)
+            self._service.board.time_scoring(batch)
+        self._outputs.write(alerts, may_drop=True)

@@ -1,0 +1,166 @@
+"""`wirewren scorer`: from the broker to alerts.
+
+Alerts and dead letters go out before the checkpoint that covers them, through one ordered mailbox.
+So whoever resumes from a checkpoint may repeat an alert, with the same id, but never misses one.
+"""
+
+from __future__ import annotations
+
+import functools
+import logging
+import queue
+import time
+from collections.abc import Iterator, Sequence
+
+from wirewren.daemon.broker.checkpoints import Checkpoints
+from wirewren.daemon.broker.connection import BrokerError, Connection
+from wirewren.daemon.broker.courier import Mailbox
+from wirewren.daemon.broker.dead_letters import DeadLetters
+from wirewren.daemon.broker.membership import Membership
+from wirewren.daemon.broker.topics import scorer_topics
+from wirewren.daemon.metrics.catalogue import Metric, Sample
+from wirewren.daemon.metrics.faults import Part
+from wirewren.daemon.scoring.outputs import Outputs
+from wirewren.daemon.scoring.partition import Partition, resumed
+from wirewren.daemon.scoring.policy import Policy
+from wirewren.daemon.scoring.watchlist import samples_of
+from wirewren.daemon.service.loop import Role, Service
+from wirewren.daemon.settings import Settings
+from wirewren.daemon.wire.messages import Message, Rejection, decode_all
+
+_PAUSE_SECONDS = 0.2
+_RETIREMENT_CHECK_SECONDS = 3600
+
+_log = logging.getLogger(__name__)
+
+
+class ScorerRole(Role):
+    def __init__(self, service: Service) -> None:
+        settings = service.settings
+        self._service = service
+        self._connection = Connection(settings.kafka)
+        self._policy = Policy(settings)
+        self._mailbox = Mailbox(self._connection, scorer_topics(settings.kafka), service.faults)
+        self._outputs = Outputs(settings, service.faults, self._mailbox)
+        self._dead_letters = DeadLetters(settings.kafka, self._mailbox)
+        self._checkpoints = Checkpoints(self._connection)
+        self._membership: Membership | None = None
+        self._partitions: dict[int, Partition] = {}
+        self._unloaded: set[int] | None = None  # an assignment that still lacks its checkpoints
+        self._confirmed: queue.SimpleQueue[tuple[int, int]] = queue.SimpleQueue()
+        self._checkpoint_count = 0
+        self._next_retirement = time.monotonic() + _RETIREMENT_CHECK_SECONDS
+        self._policy.rehearse()
+        service.faults.note(Part.consumer, "joining the consumer group")
+
+    def turn(self) -> bool:
+        self._mailbox.courier.check()
+        if self._mailbox.courier.refusal:
+            raise self._mailbox.courier.refusal
+        try:
+            self._consume()
+        except BrokerError as error:
+            self._service.faults.report(Part.consumer, str(error))
+            time.sleep(_PAUSE_SECONDS)
+        self._retire_silent_sensors()
+        self._outputs.write([])
+        if self._mailbox.is_empty or self._mailbox.courier.is_connected:
+            self._save([each for each in self._partitions.values() if each.is_due])
+        self._commit()
+        return True
+
+    def reopen(self) -> None:
+        self._outputs.reopen()
+
+    def reload(self, settings: Settings) -> None:
+        self._policy = Policy(settings)
+        for partition in self._partitions.values():
+            partition.watchlist.follow(self._policy)
+
+    def stop(self) -> None:
+        """Episodes stay open, in the checkpoints, for whoever takes the partitions next."""
+        saved = self._save([each for each in self._partitions.values() if each.is_unsaved])
+        if not (self._service.drain(lambda: self._mailbox.is_empty) and saved):
+            _log.warning("no last checkpoint: the next scorer will repeat the latest alerts")
+        self._commit()
+        if self._membership:
+            self._membership.close()
+        self._mailbox.courier.close()
+        self._outputs.close()
+
+    def samples(self) -> Iterator[Sample]:
+        yield from samples_of(each.watchlist for each in self._partitions.values())
+        yield from self._outputs.samples()
+        yield Metric.assigned_partitions.sample(len(self._partitions))
+        yield Metric.dead_letters_total.sample(self._dead_letters.count)
+        yield Metric.checkpoints_total.sample(self._checkpoint_count)
+        for number in self._partitions:
+            lag = self._membership.lag(number) if self._membership else 0
+            yield Metric.consumer_lag_messages.sample(lag, str(number))
+
+    def _consume(self) -> None:
+        if self._membership is None:
+            if not self._mailbox.courier.is_connected:  # it creates the topics, and reports faults
+                time.sleep(_PAUSE_SECONDS)
+                return
+            self._membership = Membership(self._connection)
+        membership = self._membership
+        is_held_up = bool(self._outputs.waiting) or self._mailbox.is_full
+        polled = membership.poll(paused=is_held_up or self._unloaded is not None)
+        if (assignment := membership.new_assignment()) is not None:
+            self._unloaded = assignment
+        if self._unloaded is not None:
+            self._take_over(membership, self._unloaded)  # it seeks, so `polled` will come again
+            self._unloaded = None
+        else:
+            for number, messages in polled.items():
+                self._score(self._partitions[number], messages)
+        if membership.is_in_touch():
+            self._service.faults.clear(Part.consumer)
+
+    def _take_over(self, membership: Membership, numbers: set[int]) -> None:
+        stored = self._checkpoints.load(numbers, self._service.beat)
+        self._partitions = {
+            number: resumed(number, self._partitions.get(number), stored.get(number), self._policy)
+            for number in sorted(numbers)
+        }
+        for number, partition in self._partitions.items():
+            membership.seek(number, partition.offset)
+        _log.info("scoring partitions: %s", ", ".join(map(str, self._partitions)) or "none")
+
+    def _score(self, partition: Partition, messages: Sequence[Message]) -> None:
+        alerts, rejections = [], []
+        for item in decode_all(messages):
+            if isinstance(item, Rejection):
+                rejections.append(item)
+            else:
+                alerts += partition.take(item)
+                self._service.board.time_scoring(item)
+            self._service.beat()
+        self._outputs.write(alerts)
+        self._dead_letters.send(partition.number, rejections)
+        partition.advance(messages[-1].offset + 1, bool(alerts or rejections))
+
+    def _save(self, partitions: Sequence[Partition]) -> bool:
+        if partitions and not self._outputs.settle():
+            return False
+        for partition in partitions:
+            checkpoint = partition.checkpoint()
+            pieces, deletions = self._checkpoints.parcels(partition.number, checkpoint)
+            confirm = functools.partial(self._confirmed.put, (partition.number, checkpoint.offset))
+            self._mailbox.send(pieces, confirm)
+            self._mailbox.send(deletions)
+        return True
+
+    def _commit(self) -> None:
+        confirmed = [self._confirmed.get() for _ in range(self._confirmed.qsize())]
+        self._checkpoint_count += len(confirmed)
+        offsets = {number: offset for number, offset in confirmed if number in self._partitions}
+        if offsets and self._membership:
+            self._membership.commit(offsets)
+
+    def _retire_silent_sensors(self) -> None:
+        if time.monotonic() > self._next_retirement:
+            self._next_retirement = time.monotonic() + _RETIREMENT_CHECK_SECONDS
+            for partition in self._partitions.values():
+                self._outputs.write(partition.retire_silent())

@@ -1,0 +1,208 @@
+# promtool test rules rules.test.yml
+# Each rule sees a sick subject and a well one, and must fire for the sick one alone.
+rule_files: [rules.yml]
+evaluation_interval: 1m
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{instance="sick", job="wirewren"}', values: 0x9}
+      - {series: 'up{instance="well", job="wirewren"}', values: 1x9}
+    alert_rule_test:
+      - alertname: WirewrenDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: sick, job: wirewren}
+            exp_annotations:
+              summary: "sick does not answer."
+
+  - interval: 1m
+    input_series:
+      - {series: 'wirewren_last_turn_timestamp_seconds{instance="sick"}', values: 0x9}
+      - {series: 'wirewren_last_turn_timestamp_seconds{instance="well"}', values: 0+60x9}
+    alert_rule_test:
+      - alertname: WirewrenStuck
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: sick}
+            exp_annotations:
+              summary: "The work loop of sick stands still."
+
+  - interval: 1m
+    input_series:
+      - {series: 'wirewren_fault{instance="sick", part="spool"}', values: 1x9}
+      - {series: 'wirewren_fault{instance="well", part="spool"}', values: 1 1 1 0x6}
+    alert_rule_test:
+      - alertname: WirewrenFault
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: sick, part: spool}
+            exp_annotations:
+              summary: "The spool of sick is out of order; /ready says why."
+
+  - interval: 1m
+    input_series:
+      - {series: 'wirewren_sensor_last_heard_timestamp_seconds{sensor="sick"}', values: 0x9}
+      - {series: 'wirewren_sensor_last_heard_timestamp_seconds{sensor="well"}', values: 0+60x9}
+      - {series: 'wirewren_sensor_streaming{sensor="sick"}', values: 1x9}
+      - {series: 'wirewren_sensor_streaming{sensor="well"}', values: 1x9}
+      - {series: 'wirewren_sensor_last_heard_timestamp_seconds{sensor="finished"}', values: 0x9}
+      - {series: 'wirewren_sensor_streaming{sensor="finished"}', values: 0x9}
+    alert_rule_test:
+      - alertname: WirewrenSensorSilent
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, sensor: sick}
+            exp_annotations:
+              summary: "No batch or heartbeat comes from sick."
+
+  - interval: 1m
+    input_series:
+      - {series: 'wirewren_sensor_gaps_total{sensor="sick"}', values: 0 0 1x7}
+      - {series: 'wirewren_sensor_gaps_total{sensor="well"}', values: 3x9}
+    alert_rule_test:
+      - alertname: WirewrenSensorGaps
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, sensor: sick}
+            exp_annotations:
+              summary: "Records of sick never reached a scorer."
+
+  - interval: 1m
+    input_series:
+      - {series: 'wirewren_one_sided_connections_total{sensor="sick"}', values: 0+90x30}
+      - {series: 'wirewren_one_sided_connections_total{sensor="well"}', values: 0+5x30}
+      - {series: 'wirewren_data_connections_total{sensor="sick"}', values: 0+100x30}
+      - {series: 'wirewren_data_connections_total{sensor="well"}', values: 0+100x30}
+    alert_rule_test:
+      - alertname: WirewrenOneSidedTraffic
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, sensor: sick}
+            exp_annotations:
+              summary: "sick sees one direction only; check its mirror port or tap."
+
+  - interval: 1m
+    input_series:
+      - {series: 'wirewren_packets_total{instance="sick"}', values: 7x20}
+      - {series: 'wirewren_packets_total{instance="well"}', values: 0+1x20}
+    alert_rule_test:
+      - alertname: WirewrenNoPackets
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick}
+            exp_annotations:
+              summary: "sick captures nothing."
+
+  - interval: 1m
+    input_series:
+      - {series: 'wirewren_packets_dropped_total{instance="sick", interface="eth0"}', values: 0+50x15}
+      - {series: 'wirewren_packets_dropped_total{instance="well", interface="eth0"}', values: 0+1x15}
+      - {series: 'wirewren_packets_total{instance="sick"}', values: 0+1000x15}
+      - {series: 'wirewren_packets_total{instance="well"}', values: 0+1000x15}
+    alert_rule_test:
+      - alertname: WirewrenPacketsDropped
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick}
+            exp_annotations:
+              summary: "sick drops over 1% of its packets."
+
+  - interval: 1m
+    input_series:
+      - {series: 'wirewren_spool_bytes{instance="sick"}', values: 60x9}
+      - {series: 'wirewren_spool_bytes{instance="well"}', values: 40x9}
+      - {series: 'wirewren_spool_limit_bytes{instance="sick"}', values: 100x9}
+      - {series: 'wirewren_spool_limit_bytes{instance="well"}', values: 100x9}
+    alert_rule_test:
+      - alertname: WirewrenSpoolFilling
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick}
+            exp_annotations:
+              summary: "The spool of sick is over half full."
+
+  - interval: 1m
+    input_series:
+      - {series: 'wirewren_records_shed_total{instance="sick"}', values: 0 0 9x7}
+      - {series: 'wirewren_records_shed_total{instance="well"}', values: 9x9}
+    alert_rule_test:
+      - alertname: WirewrenRecordsShed
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: sick}
+            exp_annotations:
+              summary: "sick has given up records."
+
+  - interval: 1m
+    input_series:
+      - {series: 'wirewren_alerts_dropped_total{instance="sick"}', values: 0 0 9x7}
+      - {series: 'wirewren_alerts_dropped_total{instance="well"}', values: 9x9}
+    alert_rule_test:
+      - alertname: WirewrenAlertsDropped
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: sick}
+            exp_annotations:
+              summary: "sick has given up alerts."
+
+  - interval: 1m
+    input_series:
+      - {series: 'wirewren_consumer_lag_messages{instance="sick", partition="0"}', values: 5000x15}
+      - {series: 'wirewren_consumer_lag_messages{instance="well", partition="0"}', values: 5000x5 0x9}
+    alert_rule_test:
+      - alertname: WirewrenScorerBehind
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick}
+            exp_annotations:
+              summary: "sick falls behind; add a scorer."
+
+  - interval: 1m
+    input_series:
+      - {series: 'wirewren_dead_letters_total{instance="sick"}', values: 0 0 1x7}
+      - {series: 'wirewren_dead_letters_total{instance="well"}', values: 1x9}
+    alert_rule_test:
+      - alertname: WirewrenDeadLetters
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick}
+            exp_annotations:
+              summary: "sick got messages that it cannot read."
+
+  - interval: 1m
+    input_series:
+      - {series: 'wirewren_connection_table_use_ratio{instance="sick"}', values: 1x40}
+      - {series: 'wirewren_connection_table_use_ratio{instance="well"}', values: 1x10 0.2x29}
+    alert_rule_test:
+      - alertname: WirewrenTableFull
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick}
+            exp_annotations:
+              summary: "The connection table of sick stays full; raise limits.connections."
+
+  - interval: 1m
+    input_series:
+      - {series: 'wirewren_last_reload_successful{instance="sick"}', values: 0x9}
+      - {series: 'wirewren_last_reload_successful{instance="well"}', values: 1x9}
+    alert_rule_test:
+      - alertname: WirewrenReloadRefused
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick}
+            exp_annotations:
+              summary: "sick runs on old settings, and would fail to restart."
+
+  - interval: 1m
+    input_series:
+      - {series: 'wirewren_drift_records_total{sensor="sick"}', values: 0+200x400}
+      - {series: 'wirewren_drift_records_total{sensor="well"}', values: 0+10x400}
+      - {series: 'wirewren_verdicts_total{sensor="sick", detector="ensemble"}', values: 0+1000x400}
+      - {series: 'wirewren_verdicts_total{sensor="well", detector="ensemble"}', values: 0+1000x400}
+    alert_rule_test:
+      - alertname: WirewrenDrift
+        eval_time: 370m
+        exp_alerts:
+          - exp_labels: {severity: info, sensor: sick}
+            exp_annotations:
+              summary: "Traffic at sick is unlike the model's; consider wirewren learn."

@@ -1,0 +1,127 @@
+groups:
+  - name: wirewren
+    rules:
+      # Left out below 100 connections, where a few would decide it.
+      - record: wirewren:one_sided_connections:ratio
+        expr: >-
+          sum by (sensor) (increase(wirewren_one_sided_connections_total[15m]))
+          / (sum by (sensor) (increase(wirewren_data_connections_total[15m])) >= 100)
+
+      # 1 or less for traffic like the model's normal training traffic, of which 1% counts as drift.
+      - record: wirewren:drift:ratio
+        expr: >-
+          sum by (sensor) (rate(wirewren_drift_records_total[1h]))
+          / (sum by (sensor) (rate(wirewren_verdicts_total{detector="ensemble"}[1h])) > 0)
+          / 0.01
+
+      - alert: WirewrenDown
+        expr: up{job="wirewren"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer."
+
+      - alert: WirewrenStuck
+        expr: time() - wirewren_last_turn_timestamp_seconds > 120
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The work loop of {{ $labels.instance }} stands still."
+
+      - alert: WirewrenFault
+        expr: wirewren_fault == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The {{ $labels.part }} of {{ $labels.instance }} is out of order; /ready says why."
+
+      - alert: WirewrenSensorSilent
+        expr: >-
+          time() - max by (sensor) (wirewren_sensor_last_heard_timestamp_seconds and
+          wirewren_sensor_streaming == 1) > 120
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "No batch or heartbeat comes from {{ $labels.sensor }}."
+
+      - alert: WirewrenSensorGaps
+        expr: sum by (sensor) (increase(wirewren_sensor_gaps_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Records of {{ $labels.sensor }} never reached a scorer."
+
+      - alert: WirewrenOneSidedTraffic
+        expr: wirewren:one_sided_connections:ratio > 0.3
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.sensor }} sees one direction only; check its mirror port or tap."
+
+      - alert: WirewrenNoPackets
+        expr: rate(wirewren_packets_total[10m]) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} captures nothing."
+
+      - alert: WirewrenPacketsDropped
+        expr: >-
+          sum without (interface) (rate(wirewren_packets_dropped_total[5m])) > 0.01 *
+          rate(wirewren_packets_total[5m])
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} drops over 1% of its packets."
+
+      - alert: WirewrenSpoolFilling
+        expr: wirewren_spool_bytes > 0.5 * wirewren_spool_limit_bytes
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The spool of {{ $labels.instance }} is over half full."
+
+      - alert: WirewrenRecordsShed
+        expr: increase(wirewren_records_shed_total[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has given up records."
+
+      - alert: WirewrenAlertsDropped
+        expr: increase(wirewren_alerts_dropped_total[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has given up alerts."
+
+      - alert: WirewrenScorerBehind
+        expr: sum without (partition) (wirewren_consumer_lag_messages) > 1000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} falls behind; add a scorer."
+
+      - alert: WirewrenDeadLetters
+        expr: increase(wirewren_dead_letters_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} got messages that it cannot read."
+
+      - alert: WirewrenTableFull
+        expr: wirewren_connection_table_use_ratio > 0.95
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The connection table of {{ $labels.instance }} stays full; raise limits.connections."
+
+      - alert: WirewrenReloadRefused
+        expr: wirewren_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} runs on old settings, and would fail to restart."
+
+      - alert: WirewrenDrift
+        expr: wirewren:drift:ratio > 10
+        for: 6h
+        labels: {severity: info}
+        annotations:
+          summary: "Traffic at {{ $labels.sensor }} is unlike the model's; consider wirewren learn."

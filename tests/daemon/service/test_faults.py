@@ -1,0 +1,8 @@
+import pytest
+
+from support.trials import FAULTS, Trial
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_three_sensors_give_the_alerts_of_detect(own_broker, sites, tmp_path, fault):
+    Trial(own_broker, sites, tmp_path, seed=1).run(FAULTS[fault])

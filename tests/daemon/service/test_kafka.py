@@ -1,0 +1,221 @@
+import fcntl
+import json
+import os
+import re
+import socket
+import subprocess
+import time
+
+import pytest
+
+from support.batches import batch, demo_records
+from support.broker import PASSWORD, USER
+from support.daemons import Deployment, detected, distinct
+from support.program import WIREWREN
+from wirewren.daemon.broker.checkpoints import Checkpoint, Checkpoints
+from wirewren.daemon.broker.connection import BrokerError, Connection
+from wirewren.daemon.broker.topics import ensure_topics, is_compacted, scorer_topics
+from wirewren.daemon.settings import load_settings
+from wirewren.daemon.synthetic.demo import demo_traffic
+from wirewren.daemon.wire import json_form
+
+OUTAGE_SECONDS = float(os.environ.get("WIREWREN_TEST_OUTAGE", 0))  # beyond what shedding takes
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    demo_traffic().write_pcap(capture := tmp_path_factory.mktemp("demo") / "demo.pcap")
+    return capture, detected(capture, "office")
+
+
+def connection_of(deployment):
+    return Connection(load_settings(deployment.config).kafka)
+
+
+def checked(deployment, *options):
+    command = [WIREWREN, "check", "--config", deployment.config, "--state-dir", deployment.folder]
+    done = subprocess.run([*command, *options], capture_output=True, text=True, check=False)
+    return done.returncode, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("form", ["arrow", "json"])
+def test_every_output_has_the_alerts_of_detect(broker, deployment, demo, form):
+    (capture, alerts), topic = demo, f"{deployment.group}-alerts"
+    deployment.configure(format=form, alerts_topic=topic)
+    deployment.sensor("office", capture).finish()
+    options = ["--alerts", deployment.alerts, "--alerts", "-"]
+    scorer = deployment.start("scorer", *options, stdout=subprocess.PIPE)
+    scorer.await_log(f"office ended: {len(demo_records())} records, 0 missing")
+    scorer.process.terminate()
+    printed = scorer.process.communicate()[0].splitlines()
+    scorer.finish()
+    assert deployment.events() == list(map(json.loads, printed)) == alerts != []
+    assert [json.loads(message.value) for message in broker.read(topic)] == alerts
+    assert not list(deployment.folder.glob("state/spool/*/*"))
+    alert_id = alerts[0]["alert"]["metadata"]["alert_id"][0]
+    subprocess.check_output(
+        [WIREWREN, "explain", alert_id, "--state-dir", deployment.folder / "state"]
+    )
+
+
+def test_poison_goes_to_the_dead_letter_topic(broker, deployment):
+    first, last = json_form.encode(batch(demo_records()[:2]))
+    short, nan = json.loads(first), json.loads(first) | {"rerror_rate": float("nan")}
+    del short["hot"]
+    poison = [b"\xff\xfe\xfd", None, json.dumps(short).encode(), json.dumps(nan).encode()]
+    scorer = deployment.scorer().await_ready()
+    broker.produce(deployment.kafka["records_topic"], [(b"s", v) for v in [first, *poison, last]])
+    scorer.await_metric("records_scored_total", 2)
+    assert (scorer.metric("dead_letters_total"), scorer.metric("sensor_gaps_total")) == (4, 0)
+    scorer.stop()
+    letters = broker.read(deployment.kafka["dead_letter_topic"])
+    assert [letter.value for letter in letters] == [value or b"" for value in poison]
+    assert [dict(letter.headers)["offset"] for letter in letters] == [b"1", b"2", b"3", b"4"]
+    for letter, word in zip(letters, [b"JSON", b"no value", b"hot", b"rerror_rate"], strict=True):
+        assert word in dict(letter.headers)["reason"]
+    assert broker.committed(deployment.group) == 6
+
+
+def test_a_scorer_that_stalls_in_its_output_loses_nothing(broker, deployment, demo):
+    (capture, alerts), (pipe, its_end) = demo, os.pipe()
+    fcntl.fcntl(its_end, fcntl.F_SETPIPE_SZ, 4096)
+    deployment.configure(stall_seconds=6, partitions=1)
+    stalled = deployment.start("scorer", stdout=its_end).await_ready()
+    os.close(its_end)
+    deployment.sensor("office", capture).finish()
+    stalled.until(lambda: (deployment.folder / "state/alerts.sqlite").exists())
+    assert broker.committed(deployment.group) == 0
+
+    other = deployment.scorer(state="other")
+    other.await_log(f"office ended: {len(demo_records())} records, 0 missing")
+    with open(pipe, "rb") as output:  # noqa: PTH123
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
+        stalled.await_log(r"(?s)scoring partitions.*scoring partitions")
+        other.stop()
+        stalled.stop()
+        written = list(map(json.loads, output))
+    assert deployment.events() == alerts
+    assert set() < distinct(written) <= distinct(alerts)
+
+
+def test_a_full_disk_holds_the_scorer_back(broker, deployment, demo, small_disk):
+    capture, alerts = demo
+    (small_disk / "ballast").write_bytes(bytes((1 << 20) - 4096))
+    deployment.alerts = small_disk / "alerts.json"
+    scorer = deployment.scorer()
+    deployment.sensor("office", capture).finish()
+    scorer.await_metric("fault", 1, part="alert_file")
+    time.sleep(1)  # a checkpoint would be due by now
+    assert broker.committed(deployment.group) == 0
+    (small_disk / "ballast").unlink()
+    scorer.await_log("office ended")
+    scorer.await_ready().stop()
+    assert deployment.events() == alerts
+
+
+def test_in_an_outage_files_wait_and_live_capture_sheds(own_broker, sites, tmp_path):
+    def send_datagrams():
+        for _ in range(100):
+            with socket.socket(type=socket.SOCK_DGRAM) as sender:
+                sender.sendto(b"x", listener.getsockname())
+        return True
+
+    with (
+        Deployment(tmp_path, own_broker.address) as deployment,
+        socket.socket(type=socket.SOCK_DGRAM) as listener,
+    ):
+        listener.bind(("127.0.0.1", 0))
+        deployment.configure("spool_megabytes = 0.005")
+        options = ["--interface", "lo", "--filter", f"udp dst port {listener.getsockname()[1]}"]
+        scorer, live = deployment.scorer(), deployment.start("sensor", "--sensor", "live", *options)
+        for daemon in scorer, live:
+            daemon.await_ready()
+        with own_broker.stopped():
+            file = deployment.sensor("north", sites["north"].capture)
+            live.until(lambda: send_datagrams() and live.metric("records_shed_total"))
+            file.await_log("check that the broker runs")
+            open_files = file.metric("process_open_fds")
+            time.sleep(OUTAGE_SECONDS)
+            assert file.metric("process_open_fds") < open_files + 8
+            assert 0 < file.metric("records_made_total") < sites["north"].records
+            assert file.get("/ready")[0] == 503
+        live.await_ready()
+        live.until(lambda: not live.metric("spool_bytes"))
+        send_datagrams()
+        summary = r"([\d,]+) records: ([\d,]+) delivered, 0 in the spool, ([\d,]+) shed"
+        made, delivered, shed = (
+            int(n.replace(",", "")) for n in re.findall(summary, live.stop())[0]
+        )
+        assert made == delivered + shed
+        assert ", 0 shed" in file.finish()
+        scorer.await_log(f"north ended: {sites['north'].records} records, 0 missing")
+        scorer.await_metric("records_scored_total", delivered, sensor="live")
+        assert 0 < scorer.metric("records_missing_total", sensor="live") <= shed
+
+
+def test_the_furthest_whole_checkpoint_counts(broker, deployment):
+    def store(parcel):
+        broker.produce(deployment.kafka["state_topic"], [(m.key, m.value) for m in parcel])
+
+    def load():
+        return Checkpoints(connection).load([0, 1], lambda: None)
+
+    connection = connection_of(deployment)
+    ensure_topics(connection, scorer_topics(connection.settings))
+    assert is_compacted(connection, deployment.kafka["state_topic"])
+    assert load() == {}
+    owner, ousted = Checkpoints(connection), Checkpoints(connection)
+    first, second = Checkpoint(9, os.urandom(2_000_000)), Checkpoint(10, os.urandom(1_000_000))
+    store(owner.parcels(0, first)[0])
+    store(ousted.parcels(0, Checkpoint(3, b"stale"))[0])
+    pieces, deletions = owner.parcels(0, second)
+    store(pieces[:1])
+    assert load() == {0: first}
+    store([*pieces[1:], *deletions])
+    assert load() == {0: second}
+    assert len(deletions) == 3
+
+
+def test_tls_and_sasl_carry_a_capture(own_broker, tmp_path, demo):
+    """The sensor shows a certificate, and the scorer a password from a systemd credential."""
+    capture, alerts = demo
+    (tmp_path / "kafka-password").write_bytes(PASSWORD.encode() + b"\r\n")
+    own_broker.add_scram_user()
+    with Deployment(tmp_path, own_broker.tls_address, ca_file=own_broker.certificate) as deployment:
+        deployment.configure(certificate_file=own_broker.certificate, key_file=own_broker.key)
+        deployment.sensor("office", capture).finish()
+        del deployment.kafka["certificate_file"], deployment.kafka["key_file"]
+        deployment.configure(servers=[own_broker.sasl_address], username=USER)
+        scorer = deployment.scorer(environment={"CREDENTIALS_DIRECTORY": str(tmp_path)})
+        scorer.await_log("office ended")
+        assert PASSWORD not in scorer.get("/metrics")[1] + scorer.stop()
+        assert deployment.events() == alerts
+        deployment.configure(mechanism="PLAIN", password_file="kafka-password")
+        assert checked(deployment)[0] == 0
+
+
+def test_a_wrong_password_or_certificate_is_named(own_broker, tmp_path, demo):
+    (tmp_path / "password").write_text("wrong horse")
+    login = {"username": USER, "password_file": "password", "mechanism": "PLAIN"}
+    trusted, address = {"ca_file": own_broker.certificate}, own_broker.sasl_address
+    with (
+        Deployment(tmp_path, address, **login, **trusted) as refused,
+        Deployment(tmp_path / "untrusted", address, tls=True) as untrusted,
+        Deployment(tmp_path / "name", address.replace("127.0.0.1", "localhost"), **trusted) as name,
+    ):
+        scorer, sensor = refused.scorer(), untrusted.sensor("office", demo[0])
+        with pytest.raises(BrokerError, match="not valid for 'localhost'"):
+            ensure_topics(connection_of(name), [])
+        assert "check kafka.username, the password" in scorer.finish(status=1)
+        assert "horse" not in scorer.log
+        assert "certificate verify failed" in sensor.finish(status=1)
+
+
+def test_check_changes_nothing_and_names_each_remedy(broker, deployment):
+    for _ in range(2):
+        status, text = checked(deployment, "--alerts", deployment.alerts)
+        assert (status, "will be created" in text, deployment.alerts.exists()) == (0, True, False)
+    broker.create(deployment.kafka["state_topic"])
+    assert "set its cleanup.policy to compact" in checked(deployment)[1]
+    status, text = checked(deployment, "-i", "eth9", "--model", "no", "--alerts", "/no/eve")
+    assert (status, re.findall(r"FAULT (\w+)", text)) == (1, ["model", "alerts", "interface"])

@@ -1,0 +1,89 @@
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from support.daemons import Deployment
+from support.program import WIREWREN
+from support.scans import port_scan
+from support.traffic import SERVER
+from wirewren.daemon.shipped import SHIPPED_MODEL
+
+
+@pytest.fixture
+def site(lab, tmp_path):
+    with Deployment(tmp_path) as deployment:
+        yield deployment
+
+
+def start(site, *options, **streams):
+    return site.start("run", "--interface", "cable", *options, **streams).await_ready()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_stopping_drains_what_was_just_captured(lab, site, stop):
+    with site.alerts.open("w") as printed:
+        daemon = start(site, "--filter", "not host 203.0.113.9", stdout=printed)
+    lab.send(port_scan("203.0.113.9") + port_scan("203.0.113.1"))
+    daemon.process.send_signal(stop)
+    summary = "400 packets read, 0 skipped, 0 dropped by the kernel, 200 records, 1 alert\n"
+    assert summary in daemon.finish()
+    last = site.events()[-1]
+    facts = last["alert"]["metadata"]
+    assert (last["src_ip"], last["dest_ip"], last["in_iface"]) == ("203.0.113.1", SERVER, "cable")
+    assert (facts["kdd_class"], facts["state"]) == (["probe"], ["closed"])
+    explain = [WIREWREN, "explain", facts["alert_id"][0], "--state-dir", site.folder / "state"]
+    assert b"203.0.113.1" in subprocess.check_output(explain)
+
+
+def test_detection_goes_on_through_a_good_reload_and_a_bad_one(lab, site):
+    def alerted():
+        return {event["src_ip"][-1] for event in site.events()}
+
+    model = shutil.copy(SHIPPED_MODEL, site.folder / "site.model")
+    daemon = start(site, "--alerts", site.alerts, "--model", model)
+    lab.send(port_scan("203.0.113.1"))
+    daemon.until(lambda: alerted() == {"1"})
+
+    site.alerts.rename(site.folder / "rotated")
+    site.configure('drain_seconds = 1\n[[allow]]\nnetwork = "203.0.113.9"')
+    daemon.reload()
+    assert "drain_seconds has changed, but that takes a restart" in daemon.log
+    lab.send(port_scan("203.0.113.9") + port_scan("203.0.113.2"))
+    daemon.until(lambda: alerted() == {"2"})
+
+    model.write_bytes(model.read_bytes()[:1000])
+    site.configure()  # refused along with the model
+    daemon.reload()
+    assert daemon.metric("reloads_total", result="refused") == 1
+    lab.send(port_scan("203.0.113.9") + port_scan("203.0.113.3"))
+    assert f"reload refused, all stays as it was: {model}" in daemon.stop()
+    assert alerted() == {"1", "2", "3"}
+
+
+def test_a_lost_link_shows_and_unwritten_alerts_fail_the_run(lab, site):
+    daemon = start(site, "--alerts", "/dev/full")
+    lab.sensor.ip("link set cable down")
+    daemon.await_metric("fault", 1, part="interface")
+    assert (daemon.get("/ready"), daemon.metric("interface_up")) == ((503, "cable is down\n"), 0)
+    lab.sensor.ip("link set cable up")
+    daemon.await_ready()
+    lab.send(port_scan("203.0.113.1"))
+    daemon.process.terminate()
+    assert "/dev/full: No space left on device" in daemon.finish(status=1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "complaint"),
+    [
+        ("run --interface eth9", 1, "eth9: no such interface"),
+        ("run --interface cable --alerts /missing/eve", 1, "/missing/eve: No such file"),
+        ("run", 2, "give --interface"),
+        ("scorer", 2, "give --kafka"),
+        ("sensor --read a --interface cable", 2, "--read goes with neither"),
+        ("sensor --read a --kafka 127.0.0.1:1", 1, "a: No such file"),
+    ],
+)
+def test_a_wrong_option_stops_the_start(site, arguments, status, complaint):
+    assert complaint in site.start(*arguments.split()).finish(status)
