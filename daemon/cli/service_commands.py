@@ -117,7 +117,7 @@ def sensor(
     if role.is_complete:
         conclude(reading, f"records: {role.outcome}")
     else:
-        remark(f"stopped early: {role.outcome}; the same command goes on from here")
+        remark(f"stopped early: {role.outcome}; files can be resumed by the same command")
 
 
 def scorer(

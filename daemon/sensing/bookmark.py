@@ -24,9 +24,13 @@ class Bookmark:
         self.run, self.records = new_run(), 0
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
             stored = json.loads(self._path.read_bytes())
-            if self._fingerprint and stored["inputs"] == self._fingerprint:
+            if self.can_resume and stored["inputs"] == self._fingerprint:
                 self.run, self.records = str(stored["run"]), int(stored["records"])
         self.move(self.records)
+
+    @property
+    def can_resume(self) -> bool:
+        return self._fingerprint is not None
 
     def move(self, records: int) -> None:
         self.records = max(self.records, records)

@@ -13,6 +13,7 @@ from wirewren.daemon.sensing.bookmark import Bookmark
 from wirewren.daemon.sensing.outbox import Outbox
 from wirewren.daemon.sensing.sources import FileSource, LiveSource
 from wirewren.daemon.service.loop import Role, Service
+from wirewren.daemon.service.signals import Requests
 from wirewren.daemon.wire.batch import Batch
 
 POLL_SECONDS = 0.25
@@ -69,6 +70,8 @@ class FileSensorRole(Role):
         self._all_spooled = False
         self.is_complete = False
         self.outcome = ""
+        if not self._bookmark.can_resume:
+            Requests.treat_sigterm_as_ctrl_c()
         if self._bookmark.records:
             _log.info(
                 "going on after record %d, where the last run stopped", self._bookmark.records

@@ -14,6 +14,11 @@ class Requests:
         signal.signal(signal.SIGTERM, self._ask_to_stop)
         signal.signal(signal.SIGINT, self._ask_to_stop)
 
+    @staticmethod
+    def treat_sigterm_as_ctrl_c() -> None:
+        """At Ctrl-C a `Reading` ends a pipe's connections, which could not be resumed later."""
+        signal.signal(signal.SIGTERM, lambda *_signal: signal.raise_signal(signal.SIGINT))
+
     def _ask_to_reload(self, *_signal: object) -> None:
         self.reload = True
 

@@ -32,7 +32,8 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
     try:
         from_environment = EnvSettingsSource(_Environment)()
     except SettingsError as error:
-        raise InputError(f"WIREWREN_ variables: {error}; a list or table is JSON") from None
+        advice = "give a table as JSON, or one of its keys as in WIREWREN_KAFKA__SERVERS"
+        raise InputError(f"WIREWREN_ variables: {error}; {advice}") from None
     from_flags = {name: value for name, value in flags.items() if value is not None}
     try:
         return Settings.model_validate(_merged(_merged(from_file, from_environment), from_flags))

@@ -18,7 +18,7 @@ from wirewren.daemon.wire.batch import (
     NO_RECORDS,
     Batch,
     UnreadableError,
-    check_times,
+    check_records,
     read_envelope,
 )
 from wirewren.feature_extraction.capture.decompression import zstd  # type: ignore[attr-defined]
@@ -105,7 +105,7 @@ def _records(part: pa.RecordBatch) -> Records:
             records[name] = _values(columns[name], field)
         except (ValueError, pa.ArrowException) as error:
             raise UnreadableError(f"column {name}: {error}") from None
-    check_times(records)
+    check_records(records)
     return records
 
 

@@ -53,7 +53,10 @@ def read_envelope(fields: Any) -> Envelope:
         raise UnreadableError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
 
 
-def check_times(records: Records) -> None:
+def check_records(records: Records) -> None:
+    """Refuse what no sensor makes, and what episodes and alerts therefore don't expect."""
+    if not (records["src_packets"] | records["dst_packets"]).all():
+        raise UnreadableError("a record has neither src_packets nor dst_packets")
     for name in ("start_time", "end_time", "sensor_time"):
         if (records[name].astype(np.uint64) > LATEST_TIME).any():
             raise UnreadableError(f"column {name}: not between 1970 and 2116")

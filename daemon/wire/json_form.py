@@ -13,7 +13,7 @@ from wirewren.daemon.wire.batch import (
     Batch,
     Envelope,
     UnreadableError,
-    check_times,
+    check_records,
     read_envelope,
 )
 from wirewren.feature_extraction.record_files.columns import joined
@@ -80,7 +80,7 @@ def decode(messages: Sequence[Parsed]) -> Batch:
         raise UnreadableError(str(error)) from None
     if not table.has_identity:
         raise UnreadableError("a time, address, port or state cannot be read")
-    check_times(table.records)
+    check_records(table.records)
     last = messages[-1].envelope
     return Batch(last.model_copy(update={"sequence": messages[0].envelope.sequence}), table.records)
 

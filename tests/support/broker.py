@@ -86,6 +86,8 @@ class Broker(AnyBroker):
         return self
 
     def __exit__(self, *_):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self.pid, signal.SIGKILL)  # its data is no longer needed
         self.stop()
 
     @property

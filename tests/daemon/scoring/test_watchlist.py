@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from numpy.lib import recfunctions
 
 from support.batches import batch, demo_records
+from support.random_records import random_records
 from wirewren.daemon.metrics.catalogue import DRIFT_BASELINE
 from wirewren.daemon.scorer import Scorer
 from wirewren.daemon.scoring import snapshot, watch, watchlist
@@ -16,6 +17,7 @@ from wirewren.daemon.scoring.policy import Policy
 from wirewren.daemon.scoring.snapshot import NewerSnapshotError, SnapshotError, zstd
 from wirewren.daemon.scoring.watchlist import Watchlist, samples_of
 from wirewren.daemon.settings import Settings
+from wirewren.daemon.wire.batch import LATEST_TIME, check_records
 from wirewren.feature_extraction.schema import SECOND
 from wirewren.models.model_file import save_model
 
@@ -84,6 +86,21 @@ def test_a_newer_or_damaged_snapshot_is_told_apart(policy):
         Watchlist(policy, edited(state, lambda o, _: o.update(version=snapshot.VERSION + 1)))
     with pytest.raises(SnapshotError):
         Watchlist(policy, state[:-9])
+
+
+@settings(max_examples=10)
+@given(seed=st.integers(0, 1000), in_order=st.booleans())
+def test_whatever_passes_the_wire_can_be_scored(policy, seed, in_order):
+    records = random_records(100, seed)
+    records["src_packets"] |= records["dst_packets"] == 0
+    for name in "start_time", "end_time", "sensor_time":
+        records[name] %= LATEST_TIME
+    if in_order:
+        records["sensor_time"] = np.sort(records["sensor_time"] % (100 * SECOND))
+    check_records(records)
+    watches = Watchlist(policy)
+    json.dumps(fed(watches, batch(records, end=True)), allow_nan=False)
+    assert measured(watches, "records_scored_total") == 100
 
 
 def test_gaps_and_repeats_are_counted_in_records(policy):

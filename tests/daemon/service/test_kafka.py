@@ -58,6 +58,15 @@ def test_every_output_has_the_alerts_of_detect(broker, deployment, demo, form):
     )
 
 
+def test_sigterm_ends_a_pipes_connections(deployment, demo):
+    sensor = deployment.sensor("office", "-", stdin=subprocess.PIPE)
+    with sensor.process.stdin as pipe:
+        pipe.write(demo[0].read_bytes())
+        pipe.flush()
+        sensor.process.terminate()
+    assert f"{len(demo_records()):,} delivered, 0 in the spool" in sensor.finish()
+
+
 def test_poison_goes_to_the_dead_letter_topic(broker, deployment):
     first, last = json_form.encode(batch(demo_records()[:2]))
     short, nan = json.loads(first), json.loads(first) | {"rerror_rate": float("nan")}

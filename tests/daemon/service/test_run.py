@@ -21,12 +21,11 @@ def start(site, *options, **streams):
     return site.start("run", "--interface", "cable", *options, **streams).await_ready()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
-def test_stopping_drains_what_was_just_captured(lab, site, stop):
+def test_ctrl_c_drains_what_was_just_captured(lab, site):
     with site.alerts.open("w") as printed:
         daemon = start(site, "--filter", "not host 203.0.113.9", stdout=printed)
     lab.send(port_scan("203.0.113.9") + port_scan("203.0.113.1"))
-    daemon.process.send_signal(stop)
+    daemon.process.send_signal(signal.SIGINT)
     summary = "400 packets read, 0 skipped, 0 dropped by the kernel, 200 records, 1 alert\n"
     assert summary in daemon.finish()
     last = site.events()[-1]

@@ -87,6 +87,7 @@ def test_columns_and_categories_go_by_name():
         ({"hot": pa.nulls(1, pa.uint16())}, "hot: has empty cells"),
         ({"flag": pa.array(["XX"]).dictionary_encode()}, "flag: is not one of"),
         ({"src_ip": [b"abcd"]}, "column src_ip"),
+        ({"src_packets": [0], "dst_packets": [0]}, "neither src_packets nor"),
         ({"sensor_time": [-5]}, "sensor_time: not between"),
     ],
 )
