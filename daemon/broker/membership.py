@@ -16,11 +16,15 @@ from kafka import (
     errors,
 )
 
-from wirewren.daemon.broker.connection import PATIENCE_MS, Connection
+from wirewren.daemon.broker.connection import PATIENCE_MS, BrokerError, Connection
 from wirewren.daemon.wire.messages import Message
 
 _WAIT_MS = 500
 _PROBE_SECONDS = 10
+
+
+class StalledError(BrokerError):
+    """The broker answers, but this client gets nowhere. Only a new one helps."""
 
 
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -28,11 +32,13 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def __init__(self) -> None:
         self.changed = threading.Event()
+        self.joining_since: float | None = time.monotonic()
 
     def on_partitions_revoked(self, revoked: Any) -> None:
-        pass
+        self.joining_since = self.joining_since or time.monotonic()
 
     def on_partitions_assigned(self, assigned: Any) -> None:
+        self.joining_since = None
         self.changed.set()
 
 
@@ -43,8 +49,9 @@ class Membership:
         settings = connection.settings
         self._connection, self._topic = connection, settings.records_topic
         self._listener = _Listener()
-        self._heard = time.monotonic()
-        self._has_joined = False
+        self._probed, self._is_answered = time.monotonic(), True
+        self._ends: dict[TopicPartition, int] = {}  # as of the last probe
+        self._awaited: set[TopicPartition] = set()  # those that were behind then, and gave nothing
         self._consumer = connection.open(
             KafkaConsumer,
             group_id=settings.group,
@@ -70,27 +77,30 @@ class Membership:
                 else:
                     consumer.resume(*consumer.paused())
             polled = consumer.poll(_WAIT_MS)
-        if polled:
-            self._heard = time.monotonic()
+        self._awaited = set() if paused else self._awaited - polled.keys()
         return {
             place.partition: [Message(each.offset, each.key, each.value) for each in messages]
             for place, messages in polled.items()
         }
 
-    def is_in_touch(self) -> bool:
-        """An absent broker looks like a quiet one, so ask it something now and then."""
-        if time.monotonic() - self._heard > _PROBE_SECONDS:
-            with self._connection.explained():
-                self._consumer.end_offsets([TopicPartition(self._topic, 0)], PATIENCE_MS)
-            self._heard = time.monotonic()
-        return self._has_joined
+    def is_working(self) -> bool:
+        """An absent broker looks like a quiet one, and so does a client that has stopped fetching.
+
+        kafka-python's can, after a broker's restart. So ask now and then what there is to read.
+        """
+        if time.monotonic() - self._probed > _PROBE_SECONDS:
+            try:
+                self._probe()
+            finally:
+                self._probed = time.monotonic()
+        return self._is_answered and self._listener.joining_since is None
 
     def new_assignment(self) -> set[int] | None:
         """Return our partitions if the group has dealt them anew. Each then needs a `seek`."""
         if not self._listener.changed.is_set():
             return None
         self._listener.changed.clear()
-        self._has_joined = True
+        self._awaited = set()
         return {place.partition for place in self._consumer.assignment()}
 
     def seek(self, partition: int, offset: int | None) -> None:
@@ -103,11 +113,11 @@ class Membership:
             self._consumer.seek(place, offset)
 
     def lag(self, partition: int) -> int:
-        """As of the latest fetch."""
+        """As of the latest fetch or probe."""
         place = TopicPartition(self._topic, partition)
         with contextlib.suppress(errors.KafkaError, KeyError):
-            end, position = self._consumer.highwater(place), self._consumer.position(place, 0)
-            return 0 if None in (end, position) else int(max(end - position, 0))
+            end = max(self._consumer.highwater(place) or 0, self._ends.get(place, 0))
+            return max(end - int(self._consumer.position(place, 0) or 0), 0)
         return 0
 
     def commit(self, offsets: Mapping[int, int]) -> None:
@@ -119,3 +129,18 @@ class Membership:
     def close(self) -> None:
         with contextlib.suppress(errors.KafkaError):
             self._consumer.close(autocommit=False, timeout_ms=PATIENCE_MS // 2)
+
+    def _probe(self) -> None:
+        awaited, self._awaited, self._is_answered = self._awaited, set(), False
+        places = list(self._consumer.assignment()) or [TopicPartition(self._topic, 0)]
+        with self._connection.explained():
+            self._ends = self._consumer.end_offsets(places, PATIENCE_MS)
+        self._is_answered = True
+        settings, name = self._connection.settings, self._connection.name
+        if since := self._listener.joining_since:
+            if time.monotonic() - since > settings.stall_seconds + 2 * settings.session_seconds:
+                raise StalledError(f"{name}: joining the group takes too long; connecting anew")
+            return
+        self._awaited = {place for place in places if self.lag(place.partition)}
+        if awaited & self._awaited:
+            raise StalledError(f"{name}: messages wait, but none comes; connecting anew")

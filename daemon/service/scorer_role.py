@@ -16,7 +16,7 @@ from wirewren.daemon.broker.checkpoints import Checkpoints
 from wirewren.daemon.broker.connection import BrokerError, Connection
 from wirewren.daemon.broker.courier import Mailbox
 from wirewren.daemon.broker.dead_letters import DeadLetters
-from wirewren.daemon.broker.membership import Membership
+from wirewren.daemon.broker.membership import Membership, StalledError
 from wirewren.daemon.broker.topics import scorer_topics
 from wirewren.daemon.metrics.catalogue import Metric, Sample
 from wirewren.daemon.metrics.faults import Part
@@ -61,6 +61,9 @@ class ScorerRole(Role):
             self._consume()
         except BrokerError as error:
             self._service.faults.report(Part.consumer, str(error))
+            if self._membership and isinstance(error, StalledError):
+                self._membership.close()
+                self._membership = self._unloaded = None
             time.sleep(_PAUSE_SECONDS)
         self._retire_silent_sensors()
         self._outputs.write([])
@@ -115,7 +118,7 @@ class ScorerRole(Role):
         else:
             for number, messages in polled.items():
                 self._score(self._partitions[number], messages)
-        if membership.is_in_touch():
+        if membership.is_working():
             self._service.faults.clear(Part.consumer)
 
     def _take_over(self, membership: Membership, numbers: set[int]) -> None:

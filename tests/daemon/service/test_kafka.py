@@ -1,3 +1,4 @@
+import contextlib
 import fcntl
 import json
 import os
@@ -7,11 +8,13 @@ import subprocess
 import time
 
 import pytest
+from kafka import KafkaConsumer
 
 from support.batches import batch, demo_records
 from support.broker import PASSWORD, USER
-from support.daemons import Deployment, detected, distinct
+from support.daemons import Deployment, detected, distinct, wait_for
 from support.program import WIREWREN
+from wirewren.daemon.broker import membership
 from wirewren.daemon.broker.checkpoints import Checkpoint, Checkpoints
 from wirewren.daemon.broker.connection import BrokerError, Connection
 from wirewren.daemon.broker.topics import ensure_topics, is_compacted, scorer_topics
@@ -183,6 +186,23 @@ def test_the_furthest_whole_checkpoint_counts(broker, deployment):
     store([*pieces[1:], *deletions])
     assert load() == {0: second}
     assert len(deletions) == 3
+
+
+def test_a_client_that_stops_fetching_is_found_out(broker, deployment, monkeypatch):
+    monkeypatch.setattr(membership, "_PROBE_SECONDS", 0.2)
+    topic, connection = deployment.kafka["records_topic"], connection_of(deployment)
+    broker.create(topic)
+    with contextlib.closing(membership.Membership(connection)) as member:
+        wait_for(lambda: member.poll(paused=False) or member.new_assignment())
+        member.poll(paused=True)
+        broker.produce(topic, [(b"s", b"waits")])
+        for _ in range(3):  # being held up is no stall
+            assert not member.poll(paused=True)
+            assert member.is_working()
+        assert member.lag(0) == 1
+        monkeypatch.setattr(KafkaConsumer, "poll", lambda *_: {})
+        with pytest.raises(membership.StalledError):
+            wait_for(lambda: member.poll(paused=False) or not member.is_working(), seconds=10)
 
 
 def test_tls_and_sasl_carry_a_capture(own_broker, tmp_path, demo):
