@@ -86,14 +86,20 @@ class Membership:
     def is_working(self) -> bool:
         """An absent broker looks like a quiet one, and so does a client that has stopped fetching.
 
-        kafka-python's can, after a broker's restart. So ask now and then what there is to read.
+        So ask now and then what there is to read; but not while joining, because kafka-python
+        can overlook a join that ends outside `poll`, and then never fetches.
         """
+        if since := self._listener.joining_since:
+            patience = 2 * self._connection.settings.session_seconds  # one is for a dead member
+            if time.monotonic() - since > patience:
+                raise StalledError(f"{self._connection.name}: no way into the group; starting over")
+            return False
         if time.monotonic() - self._probed > _PROBE_SECONDS:
             try:
                 self._probe()
             finally:
                 self._probed = time.monotonic()
-        return self._is_answered and self._listener.joining_since is None
+        return self._is_answered
 
     def new_assignment(self) -> set[int] | None:
         """Return our partitions if the group has dealt them anew. Each then needs a `seek`."""
@@ -123,6 +129,8 @@ class Membership:
     def commit(self, offsets: Mapping[int, int]) -> None:
         """Tell Kafka's own tools how far we are. Checkpoints decide, so a failure costs nothing."""
         places = {TopicPartition(self._topic, p): OffsetAndMetadata(o) for p, o in offsets.items()}
+        if self._listener.joining_since:
+            return
         with contextlib.suppress(errors.KafkaError):
             self._consumer.commit(places, timeout_ms=PATIENCE_MS // 5)
 
@@ -136,11 +144,6 @@ class Membership:
         with self._connection.explained():
             self._ends = self._consumer.end_offsets(places, PATIENCE_MS)
         self._is_answered = True
-        settings, name = self._connection.settings, self._connection.name
-        if since := self._listener.joining_since:
-            if time.monotonic() - since > settings.stall_seconds + 2 * settings.session_seconds:
-                raise StalledError(f"{name}: joining the group takes too long; connecting anew")
-            return
         self._awaited = {place for place in places if self.lag(place.partition)}
         if awaited & self._awaited:
-            raise StalledError(f"{name}: messages wait, but none comes; connecting anew")
+            raise StalledError(f"{self._connection.name}: messages wait in vain; starting over")
