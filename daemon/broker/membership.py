@@ -62,6 +62,8 @@ class Membership:
             heartbeat_interval_ms=min(settings.session_seconds * 1000 // 6, 3000),
             max_poll_interval_ms=settings.stall_seconds * 1000,
             fetch_max_wait_ms=2 * _WAIT_MS,
+            # Take all that a fetch brought, or the next would leave its partition out and idle.
+            max_poll_records=1_000_000,
             metadata_max_age_ms=60_000,
             metrics_enabled=False,
         )
