@@ -18,6 +18,7 @@ from alert_trials.baseline import baseline_notices
 from alert_trials.busy_link import try_busy_link
 from alert_trials.folds import Fold, make_folds
 from alert_trials.judging import Notice, batches_of, notices, outcome
+from alert_trials.learning import try_learning
 from make_workload import write_workload
 
 from wirewren.daemon.shipped import SHIPPED_MODEL
@@ -127,6 +128,8 @@ def main() -> None:
             print("mixed workload:", len(notices(shipped, batches_of(folder / "mixed.pcap"))))
             print("among outside scanners:", staged.among_scanners(shipped, seed))
             print("seconds to alert:", staged.seconds_to_alert(shipped, seed))
+        if "learn" in parts:
+            try_learning(shipped, seed, folder)
 
 
 if __name__ == "__main__":

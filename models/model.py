@@ -15,6 +15,7 @@ from wirewren.feature_extraction.schema import Records, Row
 from wirewren.models.ensemble.scoring import VERDICT, Ensemble, Verdicts
 from wirewren.models.explanation import Explanation, explain
 from wirewren.models.features import FeatureSet
+from wirewren.models.memory import Memory
 from wirewren.models.packing import pack
 from wirewren.models.wording import RuleBook
 
@@ -29,6 +30,7 @@ class Judge:
     ensemble: Ensemble
     parameters: dict[str, Any]  # of its `EnsembleClassifier`
     label_counts: dict[str, int]  # its training records
+    memory: Memory | None = None  # what `learn` starts from; only a `sensor` ensemble has it
 
     @cached_property
     def rules(self) -> RuleBook:

@@ -37,6 +37,9 @@ def _checks(judge: Judge) -> Iterator[bool]:
     yield from _svm_checks(svm)
     yield from _apriori_checks(apriori, features)
     yield ensemble.left_out in ensemble.weighings.keys() >= {ALL, *SOURCES}
+    if memory := judge.memory:
+        yield len(memory.columns) == features and len({part.shape[-1] for part in memory}) == 1
+        yield _within(memory.classes, len(CLASSES)) and _within(memory.groups, 1 << 24)
     for combiner, _ in ensemble.weighings.values():
         yield _within(combiner.classes, classes) and combiner.costs.shape == (classes, classes)
         yield combiner.weights.shape[1:] == combiner.biases.shape == combiner.classes.shape

@@ -17,8 +17,10 @@ from wirewren.models.birch.classifier import BirchSvmClassifier
 from wirewren.models.classes import COSTS, TrafficClass
 from wirewren.models.concepts import concept_groups
 from wirewren.models.ensemble.classifier import EnsembleClassifier, Progress
+from wirewren.models.ensemble.scoring import Ensemble
 from wirewren.models.features import FeatureSet
 from wirewren.models.fuzzy.classifier import FuzzyClassifier
+from wirewren.models.memory import Memory
 from wirewren.models.model import Judge, Model
 from wirewren.models.settings import PRESETS, Recipe, Settings
 from wirewren.models.training_set import Part, TrainingSet, shortfall
@@ -65,7 +67,7 @@ def train_model(
                 progress(f"{name} ensemble: {work}", (place + done) / len(wanted))
 
         with threadpool_limits(1):  # sums over several threads would depend on their number
-            judges[name] = _train_judge(used, recipe, seed, report)
+            judges[name] = _train_judge(used, recipe, seed, report, name == "sensor")
     return Model(judges.get("kdd"), judges.get("sensor"), tuple(sources), seed)
 
 
@@ -82,20 +84,34 @@ def make_estimator(features: FeatureSet, parameters: Mapping[str, Any]) -> Ensem
     return estimator
 
 
-def _train_judge(parts: Sequence[Part], recipe: Recipe, seed: int, progress: Progress) -> Judge:
-    if cause := shortfall(parts):
-        raise InputError(cause)
-    features = FeatureSet.named(recipe.features)
-    lesson = TrainingSet.of(parts, features, recipe.repeat_power)
-    present = np.unique(lesson.classes[lesson.weights > 0])
-    estimator = make_estimator(features, recipe.parameters)
+def fit_ensemble(
+    features: FeatureSet,
+    parameters: Mapping[str, Any],
+    taught: TrainingSet | Memory,
+    seed: int,
+    progress: Progress,
+) -> tuple[Ensemble, dict[str, Any]]:
+    """Return the ensemble, and all its settings."""
+    present = np.unique(taught.classes[taught.weights > 0])
+    estimator = make_estimator(features, parameters)
     costs = np.array(COSTS)[np.ix_(present, present)]
     estimator.set_params(costs=costs, random_state=seed, progress=progress)
-    estimator.fit(lesson.rows, lesson.classes, lesson.weights, lesson.groups)
-    parameters = {
+    estimator.fit(taught.rows, taught.classes, taught.weights, taught.groups)
+    settings = {
         name: value
         for name, value in estimator.get_params().items()
         if name.rpartition("__")[2] not in _UNRECORDED
     }
-    ensemble = replace(estimator.compiled_, labels=present)
-    return Judge(features, ensemble, parameters, lesson.label_counts)
+    return replace(estimator.compiled_, labels=present), settings
+
+
+def _train_judge(
+    parts: Sequence[Part], recipe: Recipe, seed: int, progress: Progress, remembers: bool
+) -> Judge:
+    if cause := shortfall(parts):
+        raise InputError(cause)
+    features = FeatureSet.named(recipe.features)
+    lesson = TrainingSet.of(parts, features, recipe.repeat_power)
+    ensemble, parameters = fit_ensemble(features, recipe.parameters, lesson, seed, progress)
+    memory = Memory.of(*lesson[:4]).thinned(np.random.default_rng(seed)) if remembers else None
+    return Judge(features, ensemble, parameters, lesson.label_counts, memory)

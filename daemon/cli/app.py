@@ -9,6 +9,7 @@ import typer
 
 from wirewren.daemon.cli import alert_commands, model_commands, service_commands
 from wirewren.daemon.cli.extract_command import extract
+from wirewren.daemon.cli.learn_command import learn
 from wirewren.daemon.cli.terminal import remark
 from wirewren.feature_extraction.errors import InputError
 
@@ -22,6 +23,7 @@ app.command()(alert_commands.demo)
 app.command()(alert_commands.detect)
 app.command()(alert_commands.explain)
 app.command()(alert_commands.mark)
+app.command()(learn)
 app.command()(extract)
 app.command()(model_commands.score)
 app.command()(model_commands.train)

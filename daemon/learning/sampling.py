@@ -1,0 +1,115 @@
+"""Choosing the records of a period that may be taught as normal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wirewren.daemon.alerts.eve import Event
+from wirewren.daemon.site import Site, ends_of, within
+from wirewren.feature_extraction.schema import RECORD, SECOND, Records, address_halves
+from wirewren.models.classes import TrafficClass
+from wirewren.models.model import Model
+
+MAX_ORDINARY, MAX_FLAGGED = 6000, 2000
+_MARGIN = 60 * SECOND  # an attack begins a little before its first flagged record
+
+
+class Subject(NamedTuple):
+    """Whom an episode is about: its attacker or, for a flood, its victim."""
+
+    is_victim: bool
+    address: str
+
+    @classmethod
+    def of(cls, event: Event) -> Subject:
+        is_flood = event["alert"]["metadata"]["kdd_class"] == ["dos"]
+        return cls(is_flood, event["dest_ip" if is_flood else "src_ip"])
+
+
+class Samples(NamedTuple):
+    ordinary: Records
+    confirmed: Records  # flagged, in episodes that the user says are normal
+
+
+class _Reservoir:
+    """A uniform sample of bounded size: the records that drew the smallest lots."""
+
+    def __init__(self, size: int, random: np.random.Generator) -> None:
+        self.records, self._lots = np.zeros(0, RECORD), np.zeros(0)
+        self._size, self._random = size, random
+
+    def offer(self, records: Records, chosen: NDArray[np.bool_]) -> None:
+        lots = self._random.random(len(records))
+        if len(self._lots) == self._size:
+            chosen = chosen & (lots < self._lots[-1])
+        if chosen.any():
+            lots = np.concatenate([self._lots, lots[chosen]])
+            kept = np.argsort(lots)[: self._size]
+            pooled = np.concatenate([self.records, records.compress(chosen)], dtype=RECORD)
+            self.records, self._lots = pooled.take(kept), lots[kept]
+
+
+class _Spans:
+    """Some episodes' subjects, each with the time from its first episode to its last."""
+
+    def __init__(self, events: Sequence[Event]) -> None:
+        spans: dict[Subject, list[int]] = {}
+        for event in events:
+            moments = (datetime.fromisoformat(event["flow"][end]) for end in ("start", "end"))
+            times = [int(moment.timestamp()) * SECOND for moment in moments]
+            spans.setdefault(Subject.of(event), []).extend(times)
+        self._tables = []
+        for is_victim in (False, True):
+            rows = sorted(
+                (np.array(address_halves(address), ">u8").tobytes(), min(times), max(times))
+                for (role, address), times in spans.items()
+                if role == is_victim
+            )
+            self._tables.append(np.array(rows, [("key", "S16"), ("start", "i8"), ("end", "i8")]))
+
+    def cover(self, records: Records) -> NDArray[np.bool_]:
+        covered = np.zeros(len(records), bool)
+        ends = records["src_ip"], ends_of(records, TrafficClass.dos)[1]
+        for table, addresses in zip(self._tables, ends, strict=True):
+            if len(table):
+                keys = addresses.astype(">u8", order="C").view("S16").ravel()
+                found = table[np.searchsorted(table["key"], keys).clip(max=len(table) - 1)]
+                after = records["end_time"] >= found["start"] - _MARGIN
+                before = records["start_time"] <= found["end"] + _MARGIN
+                covered |= (found["key"] == keys) & after & before
+        return covered
+
+
+def sample_normal(
+    model: Model,
+    site: Site,
+    suspects: Sequence[Event],
+    confirmed: Sequence[Event],
+    batches: Iterable[Records],
+    seed: int,
+) -> Samples:
+    """Leave out all that a suspect did, and every flagged record that nobody vouched for.
+
+    The exception is a record from inside that never added up to an episode: that is the
+    site's own noise.
+    """
+    random = np.random.default_rng(seed)
+    ordinary, vouched = _Reservoir(MAX_ORDINARY, random), _Reservoir(MAX_FLAGGED, random)
+    suspect_spans, confirmed_spans = _Spans(suspects), _Spans(confirmed)
+    for records in filter(len, batches):
+        verdicts = model.score(records, has_context=True)
+        flagged, innocent = verdicts["class"] != TrafficClass.normal, ~suspect_spans.cover(records)
+        senders = ends_of(records, verdicts["class"])[0]
+        inside = np.any([within(senders, network) for network in site.home_networks], axis=0)
+        is_confirmed = flagged & innocent & confirmed_spans.cover(records)
+        vouched.offer(records, is_confirmed)
+        # What the allow list covers may well be an attack in form, such as the site's own scanner.
+        site.allow(records, verdicts)
+        is_noise = (verdicts["class"] != TrafficClass.normal) & inside & ~is_confirmed
+        ordinary.offer(records, innocent & (~flagged | is_noise))
+    return Samples(ordinary.records, vouched.records)

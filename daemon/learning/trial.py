@@ -1,0 +1,64 @@
+"""What a model would report in a period, at its own threshold and at stricter ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from wirewren.daemon.alerts.eve import Alert, compose
+from wirewren.daemon.episodes.correlator import Correlator, EpisodeReport, Report
+from wirewren.daemon.site import Site
+from wirewren.feature_extraction.schema import SECOND, Records
+from wirewren.models.classes import TrafficClass
+from wirewren.models.model import Model
+
+MAX_LISTED = 10_000  # episodes at one threshold; any more are only counted
+_DAY = 86_400 * SECOND
+
+
+@dataclass
+class Trial:
+    threshold: float
+    alerts: list[Alert]  # closed episodes, without digests
+    episodes: int = 0
+
+
+@dataclass
+class Trials:
+    by_threshold: list[Trial]
+    connections: int = 0
+    days: float = 0.0
+
+
+def run_trials(
+    model: Model,
+    site: Site,
+    origin: dict[str, str],
+    thresholds: Sequence[float],
+    batches: Iterable[Records],
+) -> Trials:
+    """`thresholds` rise from the model's own."""
+    result = Trials([Trial(threshold, []) for threshold in thresholds])
+    runs = [(trial, Correlator(site)) for trial in result.by_threshold]
+
+    def note(trial: Trial, reports: Iterator[Report]) -> None:
+        for report in reports:
+            if isinstance(report, EpisodeReport) and report.closed:
+                trial.episodes += 1
+                if trial.episodes <= MAX_LISTED:
+                    trial.alerts.append(compose(report, model, site, origin))
+
+    times: list[int] = []
+    for records in filter(len, batches):
+        result.connections += int((records["revision"] == 0).sum())
+        times += int(records["start_time"].min()), int(records["end_time"].max())
+        times = [min(times), max(times)]
+        verdicts = model.score(records, has_context=True)
+        site.allow(records, verdicts)
+        for trial, correlator in runs:
+            verdicts["class"][verdicts["score"] <= trial.threshold] = TrafficClass.normal
+            note(trial, correlator.feed(records, verdicts))
+    for trial, correlator in runs:
+        note(trial, correlator.finish())
+    result.days = max(times[1] - times[0], SECOND) / _DAY if times else 0.0
+    return result
