@@ -179,6 +179,7 @@ CONNECTION_CONTEXT = (
     _count("src_packet_rate", "u4", "packets a second from the source"),
     _category("opening", tuple(Opening.__members__), "first packet"),
     _boolean("failed", "the attempt was refused, ignored or abandoned"),
+    _boolean("known_port", "the port is that of a common service"),
 )
 
 # Here "source" is whoever sent packets: the two ends swap when `src_packets` is 0.

@@ -14,6 +14,13 @@ TCP_SERVICES = {
 }  # fmt: skip
 UDP_SERVICES = {53: "domain_u", 69: "tftp_u", 123: "ntp_u"}
 
+# Services that are common, or commonly attacked, on ports from 1024 up.
+HIGH_SERVER_PORTS = (
+    1080, 1194, 1433, 1434, 1521, 1723, 1812, 1883, 2049, 2222, 2323, 2375, 3128, 3306, 3389, 3478,
+    5060, 5061, 5222, 5223, 5432, 5555, 5671, 5672, 5900, 5985, 6379, 6443, 6666, 6667, 6668, 6669,
+    7547, 8000, 8080, 8081, 8291, 8443, 8883, 8888, 9092, 9100, 9200, 11211, 27017,
+)  # fmt: skip
+
 # By (type, code); a code of None stands for any.
 ICMP_SERVICES = {
     (8, None): "eco_i", (0, None): "ecr_i", (5, None): "red_i", (11, None): "tim_i",

@@ -12,9 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from alert_trials.judging import closed_events
+from wirewren.daemon.alerts.eve import Alert
 from wirewren.daemon.learning.adaptation import Request, adapt
 from wirewren.daemon.learning.period import Period
+from wirewren.daemon.scorer import Scorer
 from wirewren.daemon.site import Site
 from wirewren.daemon.synthetic import scenarios
 from wirewren.daemon.synthetic.conversations import Tcp, Udp
@@ -25,7 +26,6 @@ from wirewren.daemon.synthetic.scene import Scene
 from wirewren.daemon.synthetic.traffic import EPOCH, Traffic, overlay
 from wirewren.feature_extraction.capture.files import CaptureFile
 from wirewren.feature_extraction.capture.frames import FrameBlock
-from wirewren.feature_extraction.capture.merging import interleave
 from wirewren.feature_extraction.extractor import Extractor
 from wirewren.feature_extraction.record_files.writer import write_records
 from wirewren.feature_extraction.schema import SECOND, Records
@@ -65,11 +65,19 @@ def try_learning(shipped: Model, seed: int, folder: Path) -> None:
     confirmed = adapt(shipped, inputs, Request(Site(), {}, 10, normal_ids=own), lambda *_: None)
 
     models = {"shipped": shipped, "unattended": unattended.model, "confirmed": confirmed.model}
-    for name, model in models.items():
-        events = closed_events(model, period(LEARNING_SLICES, TEST_SLICES, attacks))
+    scorers = {name: Scorer(model) for name, model in models.items()}
+    alerts: dict[str, list[Alert]] = {name: [] for name in models}
+    connections = 0
+    for records in period(LEARNING_SLICES, TEST_SLICES, attacks):
+        connections += int(records["final"].sum())
+        for name, scorer in scorers.items():
+            alerts[name] += scorer.feed(records)
+    print(f"the next 24 hours have {connections / (TEST_SLICES * SLICE):.0f} connections a second")
+    for name, scorer in scorers.items():
+        events = [alert.event for alert in alerts[name] + scorer.finish() if alert.is_closed]
         found = sum(any(_names(e, {0: attack}) for e in events) for attack in attacks.values())
         false = sum(not _names(event, attacks) for event in events)
-        print(f"next 24 hours, {name}: {false} false episodes, {found} of {len(attacks)} attacks")
+        print(f"  {name}: {false} false episodes, {found} of {len(attacks)} attacks")
 
 
 def _attack(name: str, seed: int) -> Traffic:
@@ -137,7 +145,6 @@ def _slice(
     for at in (frames["offset"] + 26, frames["offset"] + 30):
         is_client = (data[at] == _CLIENT_NET[0]) & (data[at + 1] == _CLIENT_NET[1])
         data[at[is_client] + 2] += np.uint8(2 * (number % 100))
-    parts = [FrameBlock(data, frames), own]
-    merged = interleave([(part, part.frames["time"]) for part in parts])
-    merged.frames["time"] += number * SLICE * SECOND
-    return merged
+    data, frames = FrameBlock.joined([FrameBlock(data, frames), own])
+    frames["time"] += number * SLICE * SECOND
+    return FrameBlock(data, frames.take(np.argsort(frames["time"], kind="stable")))

@@ -31,7 +31,7 @@ _SENSOR_FEATURES = (
     "su_attempted", "num_shells", "num_access_files", "is_host_login",
     *(feature.name for feature in CONTEXT_FEATURES),
 )  # fmt: skip
-SENSOR = Recipe(_SENSOR_FEATURES, {"false_alarm_rate": None, "unseen_share": 0.15})
+SENSOR = Recipe(_SENSOR_FEATURES, {"unseen_share": 0.15})
 KDD_FILE = "kdd/kddcup.data_10_percent.gz"
 # Never trained on, so that the tests of the shipped model are of traffic that it has not seen.
 KEPT_OUT = ("attacks/ppa/", "attacks/stopddos/")

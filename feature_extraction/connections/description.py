@@ -6,6 +6,7 @@ import numpy as np
 
 from wirewren.feature_extraction import services
 from wirewren.feature_extraction.connections import tcp
+from wirewren.feature_extraction.connections.roles import IS_SERVER_PORT
 from wirewren.feature_extraction.connections.table import DESTINATION, SOURCE
 from wirewren.feature_extraction.decoding.packet import ICMP, TCP, UDP
 from wirewren.feature_extraction.jit import step
@@ -96,4 +97,5 @@ def describe(connection: Row, record: Row) -> None:
     has_ports = record.protocol_type != Protocol.icmp
     record.land = same_host and has_ports and connection.src_port == connection.dest_port
     record.wrong_fragment, record.urgent = connection.wrong_fragment, connection.urgent
+    record.known_port = has_ports and IS_SERVER_PORT[connection.dest_port]
     record.opening, record.failed = connection.opening, has_failed(connection)

@@ -9,16 +9,12 @@ from wirewren.feature_extraction.decoding.packet import TCP, UDP, Role, is_to_gr
 from wirewren.feature_extraction.jit import step
 from wirewren.feature_extraction.machine import signed
 from wirewren.feature_extraction.schema import Opening, Row
+from wirewren.feature_extraction.services import HIGH_SERVER_PORTS
 
 _FTP_DATA = 20
-_HIGH_SERVER_PORTS = (
-    1080, 1194, 1433, 1521, 1812, 1883, 2049, 3128, 3306, 3389, 3478, 5060, 5061, 5222, 5223,
-    5432, 5671, 5672, 5900, 6379, 6443, 6666, 6667, 6668, 6669, 8000, 8080, 8443, 8883, 8888,
-    9092, 9200, 11211, 27017,
-)  # fmt: skip
-_IS_SERVER_PORT = np.arange(1 << 16) < 1024
-_IS_SERVER_PORT[[0, _FTP_DATA]] = False
-_IS_SERVER_PORT[list(_HIGH_SERVER_PORTS)] = True
+IS_SERVER_PORT = np.arange(1 << 16) < 1024
+IS_SERVER_PORT[[0, _FTP_DATA]] = False
+IS_SERVER_PORT[list(HIGH_SERVER_PORTS)] = True
 
 
 @step(forceinline=True)
@@ -45,6 +41,6 @@ def is_from_server(packet: Row, opening: Opening) -> bool:
         return False
     if packet.ip_proto == TCP and _FTP_DATA in (signed(packet.src_port), signed(packet.dest_port)):
         return bool(packet.dest_port == _FTP_DATA and packet.src_port >= 1024)
-    if _IS_SERVER_PORT[packet.dest_port]:
+    if IS_SERVER_PORT[packet.dest_port]:
         return False
-    return bool(_IS_SERVER_PORT[packet.src_port])
+    return bool(IS_SERVER_PORT[packet.src_port])
