@@ -8,7 +8,10 @@ from typing import Annotated
 import typer
 
 from wirewren.daemon.cli.capture_options import CapturePaths, PatternFiles, Separate, conclude
-from wirewren.daemon.cli.terminal import progress
+from wirewren.daemon.cli.model_commands import check_output
+from wirewren.daemon.cli.terminal import progress, remark
+
+_LISTED_LINES = 50
 
 
 def extract(
@@ -25,22 +28,44 @@ def extract(
     interim: Annotated[
         bool, typer.Option("--interim", help="Also write the records of open connections.")
     ] = False,
+    labels: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Add a label from a table of addresses, ports and times."
+        ),
+    ] = None,
+    utc_offset: Annotated[
+        str | None,
+        typer.Option(metavar="HOURS", help="The zone of the label table's times, such as -5."),
+    ] = None,
     separate: Separate = False,
     patterns: PatternFiles = None,
 ) -> None:
     """Turn captures into connection records, as CSV on standard output by default."""
     from wirewren.daemon.reading import Reading, counted
+    from wirewren.feature_extraction.labels.labeller import Labeller
+    from wirewren.feature_extraction.record_files.columns import TextColumn
     from wirewren.feature_extraction.record_files.writer import write_records
 
     reading = Reading(captures, separate, patterns or ())
-    text_columns = ["pcap_filename"] if separate else []
+    labeller = Labeller(labels, utc_offset) if labels else None
+    if output and str(output) != "-":
+        check_output(output, [*captures, *filter(None, [labels])])
+    text_columns = ["pcap_filename"] * separate + ["label"] * bool(labels)
     written = 0
     with write_records(output, kdd=kdd, text_columns=text_columns) as writer, progress() as advance:
         for stream in reading.streams(advance):
-            texts = {"pcap_filename": stream.name} if stream.name else {}
+            texts: dict[str, str | TextColumn] = (
+                {"pcap_filename": stream.name} if stream.name else {}
+            )
             for records in stream.batches:
                 if not interim and not records["final"].all():
                     records = records.compress(records["final"])
+                if labeller:
+                    texts["label"] = labeller.label(records)
                 writer.write(records, **texts)
                 written += len(records)
+    if labeller and (lines := labeller.unmatched_lines()):
+        listed = ", ".join(map(str, lines[:_LISTED_LINES])) + ", ..." * (len(lines) > _LISTED_LINES)
+        remark(f"wirewren: {labels}: {counted(len(lines), 'line')} matched no record: {listed}")
     conclude(reading, counted(written, "record"))
