@@ -19,7 +19,7 @@ from alert_trials.busy_link import try_busy_link
 from alert_trials.folds import Fold, make_folds
 from alert_trials.judging import Notice, batches_of, notices, outcome
 from alert_trials.learning import try_learning
-from make_workload import write_workload
+from make_workload import KINDS, write_workload
 
 from wirewren.daemon.shipped import SHIPPED_MODEL
 from wirewren.daemon.shipping.lessons import records_of
@@ -124,8 +124,9 @@ def main() -> None:
         if "busy" in parts:
             report_busy_links(folds, records, seed, folder)
         if "staged" in parts:
-            write_workload("mixed", 2_000_000, folder / "mixed.pcap", seed)
-            print("mixed workload:", len(notices(shipped, batches_of(folder / "mixed.pcap"))))
+            for kind in KINDS:
+                write_workload(kind, 2_000_000, folder / "load.pcap", seed)
+                print(f"{kind} workload:", notices(shipped, batches_of(folder / "load.pcap")))
             print("among outside scanners:", staged.among_scanners(shipped, seed))
             print("seconds to alert:", staged.seconds_to_alert(shipped, seed))
         if "learn" in parts:

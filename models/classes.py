@@ -38,6 +38,9 @@ _ATTACK_TYPES = {
     TrafficClass.r2l: "ftp_write guess_passwd imap multihop named phf sendmail snmpgetattack "
     "snmpguess spy warezclient warezmaster worm xlock xsnoop",
 }
+# As DARPA's own lists name them.
+_ATTACK_TYPES[TrafficClass.probe] += " port-scan"
+_ATTACK_TYPES[TrafficClass.r2l] += " dict guess guest rcp rlogin rsh"
 _CLASS_OF_LABEL = {
     **TrafficClass.__members__,
     **{name: kind for kind, names in _ATTACK_TYPES.items() for name in names.split()},

@@ -135,11 +135,7 @@ def _reason(explanation: Explanation) -> str:
         zip(fired.rule.conditions, fired.observed, strict=True),
         key=lambda pair: (pair[1] in _NOTHING, pair[0].field not in unusual),
     )
-    return "; ".join(
-        f"{condition.field.meaning}: {seen}"
-        + ("" if (claim := condition.claim.removeprefix("is ")) == seen else f" [{claim}]")
-        for condition, seen in pairs
-    )
+    return "; ".join(condition.beside(seen) for condition, seen in pairs)
 
 
 def _listed(distinct: Row) -> NDArray[np.uint64]:

@@ -117,7 +117,8 @@ def _is_telling(records: Records, kind: TrafficClass) -> NDArray[np.bool_]:
         failures = np.maximum(records["src_failed_ports"], records["src_failed_hosts"])
         empty = (records["src_bytes"] == 0) | (records["protocol_type"] != 0)
         tried = np.maximum(records["src_ports"], records["src_hosts"])
-        telling = np.where(records["failed"], failures >= 4, empty & (tried >= 8))
+        relentless = (records["src_count"] >= 300) & (records["src_failed_rate"] >= 0.9)
+        telling = np.where(records["failed"], (failures >= 4) | relentless, empty & (tried >= 8))
     elif kind == TrafficClass.dos:
         crafted = (records["opening"] == Opening.odd) | (records["land"] == 1)
         packets = np.maximum(records["src_packets"], records["dst_packets"])

@@ -222,6 +222,15 @@ def block_scan(scene: Scene) -> None:
     Scanner.drawn(scene, open_share=0.15).scan("block scan", targets, times)
 
 
+def wide_scan(scene: Scene) -> None:
+    """Many ports of many hosts in random order, so that neither is seen twice in a row."""
+    dice = scene.dice
+    hosts, ports = _hosts(scene, dice.count(50, 2000)), _ports(scene, dice.count(30, 2000))
+    targets = [(dice.choice(hosts), dice.choice(ports)) for _ in range(dice.count(1000, 6000))]
+    times = dice.paced(len(targets), dice.spread(30, 30_000))
+    Scanner.drawn(scene, open_share=0.03).scan("wide scan", targets, times)
+
+
 def worm(scene: Scene) -> None:
     """An infected host tries random addresses all over the Internet."""
     dice = scene.dice
@@ -267,6 +276,7 @@ SCENARIOS: dict[str, Callable[[Scene], None]] = {
     "udp_sweep": udp_sweep,
     "host_sweep": host_sweep,
     "block_scan": block_scan,
+    "wide_scan": wide_scan,
     "worm": worm,
     "ping_sweep": ping_sweep,
 }

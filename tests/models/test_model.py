@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,11 +10,11 @@ from hypothesis import strategies as st
 from support.labelled import labelled_table, records_like, small_model
 from support.random_records import random_records
 from wirewren.feature_extraction.schema import RECORD
-from wirewren.models.adaptation import with_more_normal
 from wirewren.models.arrays import NONE
 from wirewren.models.classes import TrafficClass, classes_of
 from wirewren.models.ensemble.evidence import SOURCES
 from wirewren.models.model_file import save_model
+from wirewren.models.relearning import Addition, relearn
 
 FRESH = labelled_table(seed=1)
 MIXED = np.concatenate([FRESH.records[:1500], random_records(1500)], dtype=RECORD)
@@ -82,7 +83,9 @@ def test_the_others_carry_on_without_one_source(source):
 
 def test_more_normal_traffic_stops_being_novel_and_attacks_stay_found():
     before = small_model()
-    after = with_more_normal(before, records_like(300, **STRANGE), has_context=True)
+    addition = Addition(records_like(300, **STRANGE), TrafficClass.normal, 0.2)
+    judge = relearn(before.sensor, before.sensor.memory, [addition], 0, lambda *_: None)
+    after = replace(before, sensor=judge)
     later = records_like(100, seed=1, **STRANGE)
     assert (
         after.score(later, True)["novelty"].max() < before.score(later, True)["novelty"].min() / 2

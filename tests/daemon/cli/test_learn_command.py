@@ -1,0 +1,65 @@
+import json
+
+import pytest
+
+from support.program import wirewren
+from wirewren.daemon.synthetic import scenarios
+from wirewren.daemon.synthetic.dice import Dice
+from wirewren.daemon.synthetic.logins import Ssh
+from wirewren.daemon.synthetic.scene import Scene
+from wirewren.daemon.synthetic.traffic import overlay
+from wirewren.models.model_file import load_model
+
+SCANNER = "10.66.0.6"
+
+
+def day(path, seed, tool):
+    """Browsing, a tool whose bursts of short SSH sessions look like guessing, and a port scan."""
+    scene = Scene(Dice(f"tool {seed}"))
+    login, time = Ssh(scene, scene.host(tool), scene.host("10.1.0.22")), 20.0
+    login.dialect = 0
+    for _ in range(60):
+        time = login.session(time, "deploy").close().time + 0.3
+    scan = scenarios.build("port_scan", seed, attacker=SCANNER, victim="10.1.0.80")
+    people = [scenarios.build("browsing", seed + n) for n in range(3)]
+    overlay([scene.traffic(), scan.delayed(40), *people]).write_pcap(path)
+    return path
+
+
+def attackers(capture, *options):
+    events = map(json.loads, wirewren("detect", "--json", capture, *options)[1].splitlines())
+    return {event["src_ip"]: event["alert"]["metadata"]["alert_id"][0] for event in events}
+
+
+def test_confirmed_habits_are_learned_and_the_rest_is_left_out(tmp_path):
+    monday, tuesday = day(tmp_path / "1", 6000, "10.3.0.4"), day(tmp_path / "2", 6100, "10.3.9.9")
+    first, second, records = tmp_path / "a.model", tmp_path / "b.model", tmp_path / "monday.arrow"
+    ids = attackers(monday)
+    assert set(ids) == {"10.3.0.4", SCANNER}
+
+    status, printed, _ = wirewren("learn", monday, "-o", first)
+    assert status == 0 and all(alert_id in printed for alert_id in ids.values())
+    assert "before" in printed and "after" in printed
+    assert SCANNER in attackers(tuesday, "--model", first)
+
+    wirewren("mark", ids["10.3.0.4"], "false")
+    wirewren("extract", monday, "-o", records)
+    status, printed, _ = wirewren("learn", records, "--model", first, "-o", second)
+    assert status == 0 and SCANNER in printed and "10.3.0.4" not in printed
+    assert set(attackers(tuesday, "--model", second)) == {SCANNER}
+    assert load_model(second).sources[-2].startswith("learned from")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"), [(["--normal", "abc"], "no such episode"), (["-"], "save it to a file")]
+)
+def test_wrong_input_gets_one_line_and_no_model(tmp_path, options, cause):
+    capture = day(tmp_path / "day.pcap", 6000, "10.3.0.4")
+    status, _, (line,) = wirewren("learn", capture, *options, "-o", tmp_path / "m", input=b"")
+    assert status == 1 and cause in line and not (tmp_path / "m").exists()
+
+
+def test_too_little_traffic_is_refused(tmp_path):
+    scenarios.build("teardrop", 1).write_pcap(tmp_path / "few.pcap")
+    status, _, (line,) = wirewren("learn", tmp_path / "few.pcap", "-o", tmp_path / "m")
+    assert status == 1 and "connections to learn from" in line
