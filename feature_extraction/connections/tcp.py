@@ -168,7 +168,7 @@ def has_failed(connection: Row) -> bool:
     if source.talked and destination.talked:
         return False
     refused = source.state == State.reset or destination.state == State.reset
-    return bool(refused or source.sent + destination.sent == 0)
+    return bool(refused or connection.opening == Opening.odd or source.sent + destination.sent == 0)
 
 
 @step(forceinline=True, boundscheck=False)

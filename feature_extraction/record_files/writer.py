@@ -71,6 +71,7 @@ class _LineWriter:
 
     def write(self, records: Records, **texts: str | TextColumn) -> None:
         self._file.write(self._renderer.render(records, texts))
+        self._file.flush()  # a reader at the end of a pipe is waiting
 
     def close(self) -> None:
         self._file.flush()

@@ -53,6 +53,12 @@ def test_states(history, conn_state, flag, failed, opening, src_bytes, dst_bytes
     check(record, src_ip=CLIENT, dest_port=80, src_bytes=src_bytes, dst_bytes=dst_bytes)
 
 
+def test_an_ignored_probe_with_odd_flags_has_failed_whatever_it_carries():
+    wire = Wire()
+    wire.ends(3389)[0].send(bytes(100), "F")
+    check(wire.record(), opening="odd", failed=1, known_port=1)
+
+
 def test_only_the_clients_side_was_captured():
     frames = play("ShADdDdFfA").frames
     (record,) = extract([frames[at] for at in (0, 2, 3, 5, 7, 9)]).finals

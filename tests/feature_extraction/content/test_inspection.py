@@ -98,7 +98,7 @@ SESSIONS = {
     "smtp probing": (25, (b"220 \r\n", b"VRFY decode\r\n"), {"logged_in": 1, "hot": 1}),
     "pop3 refused": (
         110,
-        (b"+OK\r\n", b"USER root\r\n", b"+OK\r\n", b"PASS x\r\n", b"-ERR\r\n"),
+        (b"+OK\r\n", b"USER root\r\n", b"+OK\r\n", b"PASS x\r\n", b"-ERR [AUTH] no\r\n"),
         {"num_failed_logins": 1, "is_host_login": 1},
     ),
     "pop3 login": (
@@ -111,7 +111,7 @@ SESSIONS = {
         (
             b"* OK hi\r\n",
             b"1 LOGIN a b\r\n",
-            b"* OK wait\r\n1 NO bad\r\n",
+            b"* OK wait\r\n1 NO [AUTHENTICATIONFAILED] bad\r\n",
             b"2 LOGIN a c\r\n",
             b"2 OK in\r\n",
         ),
