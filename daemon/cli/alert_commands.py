@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wirewren.daemon.cli.capture_options import CapturePaths, PatternFiles, Separate, conclude
-from wirewren.daemon.cli.model_commands import ModelOption, check_output
+from wirewren.daemon.cli.model_commands import check_output
 from wirewren.daemon.cli.site_options import Config, HomeNetworks, StateDir
 from wirewren.daemon.cli.terminal import progress, remark
-from wirewren.daemon.shipped import SHIPPED_MODEL
 from wirewren.feature_extraction.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,7 +41,9 @@ def detect(
     as_json: AsJson = False,
     html: Html = None,
     separate: Separate = False,
-    model: ModelOption = SHIPPED_MODEL,
+    model: Annotated[
+        Path | None, typer.Option("--model", help="A model file.", show_default="the shipped model")
+    ] = None,
     config: Config = None,
     home_networks: HomeNetworks = None,
     state_dir: StateDir = None,
@@ -57,10 +58,12 @@ def detect(
     from wirewren.daemon.settings import load_settings
     from wirewren.models.model_file import load_model
 
-    settings = load_settings(config, home_networks=home_networks, state_dir=state_dir)
-    reading, loaded = Reading(captures, separate, patterns or ()), load_model(model)
+    settings = load_settings(
+        config, home_networks=home_networks, state_dir=state_dir, model=model, patterns=patterns
+    )
+    reading, loaded = Reading(captures, separate, settings.patterns), load_model(settings.model)
     if html:
-        check_output(html, [*captures, model])
+        check_output(html, [*captures, settings.model])
     output = _Output(AlertStore(settings.state_dir), as_json)
     allowed: Counter[int] = Counter()
     evicted = 0
