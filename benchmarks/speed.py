@@ -58,7 +58,7 @@ def print_speeds(packets: int, costs: dict[str, Cost], start_up: dict[str, Cost]
     peers = [job for job in costs if job not in OURS]
     for job, speed in speeds.items():
         ratios = (f"{speed / speeds[peer]:.1f}x {peer}" for peer in peers if job in OURS)
-        figures = f"{speed:12,.0f} packets/s{costs[job].peak_megabytes:7,.0f} MB"
+        figures = f"{speed:12,.0f} packets/s"
         print(f"  {job:10}{figures}  {', '.join(ratios)}", flush=True)
 
 

@@ -27,7 +27,7 @@ class Memory(NamedTuple):
         return np.ascontiguousarray(self.columns.T)
 
     def subset(self, chosen: Flags | Integers) -> Memory:
-        return Memory(*(np.ascontiguousarray(part[..., chosen]) for part in self))
+        return Memory._make(np.ascontiguousarray(part[..., chosen]) for part in self)
 
     def joined(self, other: Memory) -> Memory:
         return Memory(*(np.concatenate(parts, axis=-1) for parts in zip(self, other, strict=True)))
