@@ -27,6 +27,7 @@ NOVELTY_DISCOUNT = 0.25  # for a record that is only unlike normal traffic
 HALF_LIFE = SECOND * np.array([1, 600, 3, 600, 600])
 QUIET = SECOND * np.array([1, 1800, 300, 1800, 1800])  # the silence that closes an episode
 
+_RELENTLESS = 100  # connections in a minute
 _MISTYPED = 4  # refusals that may come before an honest login
 _SSH, _OTHER_SSH_PORT = SERVICES.index("ssh"), 2222
 # On HTTP and SMTP, `logged_in` follows KDD and says nothing about a password.
@@ -68,11 +69,18 @@ def has_hostile_fragments(record: Row) -> bool:
 
 
 @step(forceinline=True)
+def _is_isolated(record: Row) -> bool:
+    """One closed port is no scan, unless the source is trying so much that its lists overflow."""
+    alone = record.src_failed_ports == 1 and record.src_failed_hosts <= 2
+    return bool(record.failed and alone and record.src_count < _RELENTLESS)
+
+
+@step(forceinline=True)
 def weight(record: Row, traffic_class: int, new_target: bool, gap: int) -> float:
     """Weigh all that is known of one connection. `gap` is the time since the episode's last."""
     if traffic_class == TrafficClass.probe:
         conversed = record.protocol_type == Protocol.tcp and record.src_bytes and not record.failed
-        return 1 / PROBES if new_target and not conversed else 0.0
+        return 1 / PROBES if new_target and not (conversed or _is_isolated(record)) else 0.0
     if traffic_class == TrafficClass.dos:
         if has_hostile_fragments(record) or (record.land and record.protocol_type == Protocol.tcp):
             return 1.0

@@ -48,6 +48,12 @@ def test_retrying_one_target_is_no_scan():
     assert Judged().scan([443] * 500).reports() == []
 
 
+def test_a_lone_closed_port_is_no_part_of_a_later_scan():
+    judged = Judged().scan([113], src_failed_ports=1, src_failed_hosts=1).scan(range(9), second=60)
+    (episode,) = judged.closed()
+    assert episode["start_time"] == (START + 60) * SECOND
+
+
 def test_old_evidence_fades():
     assert Judged().scan(range(100), pause=400).reports() == []
 
