@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from wirewren.daemon.shipping.public import PublicCapture
 from wirewren.daemon.synthetic import scenarios
-from wirewren.daemon.synthetic.conversations import ping
+from wirewren.daemon.synthetic.conversations import Tcp, ping
 from wirewren.daemon.synthetic.dialogues import web_visit
 from wirewren.daemon.synthetic.dice import Dice
 from wirewren.daemon.synthetic.everyday import load_page
@@ -94,6 +94,12 @@ def _with_ordinary_life(traffic: Traffic, dice: Dice) -> Traffic:
         clients += [scene.host(attack.attacker)] if attack.attacker else []
         for _ in range(dice.count(5, 100)):
             web_visit(scene, dice.choice(clients), victim, dice.choice((80, 443, 993)), moment())
+    if attack.victim and attack.kdd_class != "dos" and dice.chance(_BUSY_SHARE):
+        # On the Internet, strangers keep knocking at a host's closed ports while it is attacked.
+        knocks = dice.arrivals(80, dice.spread(0.2, 3), lead - 5)
+        for time in (time for time in knocks if time < end):
+            port = dice.choice((22, 23, 445, 3389))
+            Tcp(scene, scene.outside(), scene.host(attack.victim), port, time).refused()
     return overlay([traffic.delayed(lead), scene.traffic()])
 
 
