@@ -7,7 +7,6 @@ import os
 import shutil
 import socket
 import subprocess
-import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +17,6 @@ Job = Callable[[Path, int], Command]  # given a capture and its number of packet
 
 class Cost(NamedTuple):
     cpu_seconds: float
-    wall_seconds: float
     peak_megabytes: float
 
 
@@ -26,16 +24,14 @@ def measure(command: Command, folder: Path) -> Cost:
     """Run a command in an empty folder, which is removed afterwards."""
     folder.mkdir()
     with (folder / "log").open("w+") as log:
-        started = time.perf_counter()
         process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
-        wall_seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
             log.seek(0)
             raise SystemExit(f"{' '.join(map(str, command))} failed:\n{log.read()}")
     shutil.rmtree(folder)
-    return Cost(usage.ru_utime + usage.ru_stime, wall_seconds, usage.ru_maxrss / 1024)
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from wirewren.daemon.counting import counted
 from wirewren.feature_extraction.capture.frames import FrameBlock
 from wirewren.feature_extraction.capture.merging import Captures
 from wirewren.feature_extraction.content.patterns import load_patterns
@@ -118,7 +119,3 @@ class Reading:
         if not self.counts["connections"]:
             lines.append("no records, because the input holds no TCP, UDP or ICMP packet")
         return lines
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

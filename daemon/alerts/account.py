@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wirewren.daemon.alerts.signatures import Signature
+from wirewren.daemon.counting import counted
 from wirewren.daemon.episodes.distinct import LISTED, Estimate, estimate
 from wirewren.daemon.site import ends_of
 from wirewren.feature_extraction.schema import Opening, Protocol, Records, Row, address_text
@@ -60,11 +61,11 @@ def of_episode(episode: Row, samples: Records, signature: Signature) -> dict[str
         "ports": sorted(int(port) for _, port in _listed(episode["ports"])),
     }
     who, whom = _hosts(attackers, listed["attackers"]), _hosts(victims, listed["victims"])
-    amount = _many(connections, "connection")
+    amount = counted(connections, "connection")
     if episode["key"][2] == TrafficClass.dos:
-        amount += f", {_many(int(episode['packets']), 'packet')}"
+        amount += f", {counted(int(episode['packets']), 'packet')}"
     elif episode["refused_logins"]:
-        amount += f", {_many(int(episode['refused_logins']), 'refused login')}"
+        amount += f", {counted(int(episode['refused_logins']), 'refused login')}"
     if episode["won"]:
         amount += ", then " + ("a login" if samples["logged_in"].any() else "a longer session")
     where = _ports(ports, listed["ports"])
@@ -91,7 +92,7 @@ def of_digest(digest: Row, order: NDArray[np.intp]) -> dict[str, Any]:
     used = np.flatnonzero(digest["ports"])
     ports = used[np.argsort(-digest["ports"][used].astype(int), kind="stable")][:LISTED].tolist()
     kinds = " and ".join(f"{count:,} {name}" for name, count in episodes.items())
-    summary = f"Digest of {kinds} episodes; {_many(int(digest['connections']), 'connection')}"
+    summary = f"Digest of {kinds} episodes; {counted(int(digest['connections']), 'connection')}"
     if ports:
         summary += f", most often to port {', '.join(map(str, ports[:_NAMED_PORTS]))}"
     return {
@@ -141,10 +142,6 @@ def _reason(explanation: Explanation) -> str:
 def _listed(distinct: Row) -> NDArray[np.uint64]:
     count = LISTED if distinct["bitmap"] else distinct["count"]
     return np.asarray(distinct["listed"][:count]).view(np.uint64)
-
-
-def _many(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _hosts(count: Estimate, listed: list[str]) -> str:

@@ -53,7 +53,8 @@ def detect(
     from collections import Counter
 
     from wirewren.daemon.alerts.store import AlertStore
-    from wirewren.daemon.reading import Reading, counted
+    from wirewren.daemon.counting import counted
+    from wirewren.daemon.reading import Reading
     from wirewren.daemon.scorer import Scorer
     from wirewren.daemon.settings import load_settings
     from wirewren.models.model_file import load_model

@@ -42,7 +42,8 @@ def extract(
     patterns: PatternFiles = None,
 ) -> None:
     """Turn captures into connection records, as CSV on standard output by default."""
-    from wirewren.daemon.reading import Reading, counted
+    from wirewren.daemon.counting import counted
+    from wirewren.daemon.reading import Reading
     from wirewren.feature_extraction.labels.labeller import Labeller
     from wirewren.feature_extraction.record_files.columns import TextColumn
     from wirewren.feature_extraction.record_files.writer import write_records

@@ -63,8 +63,8 @@ def learn(
 
 def _report(result: Adaptation) -> None:
     from wirewren.daemon.alerts.display import print_table
+    from wirewren.daemon.counting import counted
     from wirewren.daemon.learning.sampling import Subject
-    from wirewren.daemon.reading import counted
 
     if result.suspects:
         print("These look like attacks, and were left out. If one is normal, run")

@@ -5,9 +5,10 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 
+from wirewren.daemon.counting import counted
 from wirewren.daemon.metrics.catalogue import Metric, Sample
 from wirewren.daemon.metrics.faults import Faults, Part
-from wirewren.daemon.reading import Reading, counted
+from wirewren.daemon.reading import Reading
 from wirewren.daemon.sensing.bookmark import Bookmark
 from wirewren.daemon.sensing.numbering import Numbering, new_run
 from wirewren.daemon.settings import Settings

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 
 from wirewren.daemon.broker.connection import Connection
 from wirewren.daemon.broker.courier import Mailbox
+from wirewren.daemon.counting import counted
 from wirewren.daemon.metrics.catalogue import Sample
-from wirewren.daemon.reading import counted
 from wirewren.daemon.scoring.outputs import Outputs
 from wirewren.daemon.scoring.policy import Policy
 from wirewren.daemon.scoring.watch import Watch

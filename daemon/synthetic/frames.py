@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 ICMP, TCP, UDP, ICMP6 = 1, 6, 17, 58
 FIN, SYN, RST, PSH, ACK, URG = 1, 2, 4, 8, 16, 32
-ETHERNET_BYTES = 14
 
 _IPV6_FRAGMENT = 44
 _SHORTEST_FRAME = 60
