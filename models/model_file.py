@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import re
-import secrets
-import shutil
 import zlib
 from pathlib import Path
 
 from wirewren.feature_extraction.errors import InputError
+from wirewren.feature_extraction.output import replacing
 from wirewren.feature_extraction.schema import FIELDS
 from wirewren.models.model import Model
 from wirewren.models.packing import pack, unpack
@@ -34,22 +32,13 @@ def save_model(model: Model, path: Path) -> None:
     """Write the file in one step: a reader sees the old model or the new, never a part."""
     body = zlib.compress(pack(model), 9)
     header = f"wirewren model {FORMAT} sha256:{hashlib.sha256(body).hexdigest()}\n"
-    target = path.resolve()  # a link keeps pointing at the model
-    if target.exists() and not target.is_file():
+    if path.exists() and not path.is_file():
         raise InputError(f"{path}: not a regular file, so a model cannot replace it")
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
     try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
+        with replacing(path, durable=True) as file:
             file.write(header.encode() + body)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
     except OSError as error:
         raise InputError(f"{path}: cannot write the model: {error.strerror}") from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def load_model(path: Path) -> Model:

@@ -25,7 +25,8 @@ def test_imports_go_one_way():
         "feature_extraction"
     }
     borrowed = {name for name in own_imports("models") if not name.startswith("models")}
-    assert borrowed == {f"feature_extraction.{name}" for name in ("errors", "jit", "schema")}
+    basics = ("errors", "jit", "output", "schema")
+    assert borrowed == {f"feature_extraction.{name}" for name in basics}
 
 
 def test_links_in_the_manual_lead_somewhere():

@@ -124,7 +124,7 @@ def evaluate(
     """Measure each detector and the ensemble on labelled records."""
     from wirewren.daemon.cli.model_output import print_tables
     from wirewren.daemon.reports.evaluation_tables import evaluation_tables
-    from wirewren.feature_extraction.record_files.output import open_output
+    from wirewren.feature_extraction.output import open_output
     from wirewren.models.evaluation import Evaluation
 
     if html:

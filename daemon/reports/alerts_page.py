@@ -12,7 +12,7 @@ import jinja2
 from wirewren.daemon.alerts.display import SEVERITIES, agreement, capture_filter, period
 from wirewren.daemon.alerts.eve import Event
 from wirewren.daemon.cli.terminal import printable
-from wirewren.feature_extraction.record_files.output import open_output
+from wirewren.feature_extraction.output import open_output
 
 MAX_BARS = 40  # the most severe episodes get a place on the timeline
 _TICKS = 5

@@ -17,7 +17,7 @@ from wirewren.feature_extraction.errors import InputError
 
 Table = dict[str, Any]
 
-_PATH_KEYS = ("model", "alerts", "patterns", "state_dir")
+_PATH_KEYS = ("model", "alerts", "patterns", "state_dir", "archive")
 
 
 class _Environment(BaseSettings, Settings):
