@@ -7,12 +7,16 @@ import socket
 import time
 from pathlib import Path
 
+import pyarrow.parquet
 from kafka import KafkaProducer
 
-from benchmarks.service.rig import cpu_seconds, replaying, rig, workload
+from benchmarks.service.rig import cpu_seconds, peak_megabytes, replaying, rig, workload
+from support.archives import files_of
 from support.broker import Broker
 from support.daemons import Daemon, Deployment
 from support.namespaces import Lab
+from wirewren.feature_extraction.capture.files import CaptureFile
+from wirewren.feature_extraction.extractor import Extractor
 from wirewren.feature_extraction.schema import RECORD
 
 _WORKLOADS = [  # kind, packets, wire form
@@ -23,14 +27,16 @@ _WORKLOADS = [  # kind, packets, wire form
 ]
 
 
-def throughput(folder: Path, broker: Broker, capture: Path, form: str) -> str:
-    """Time from the sensor's READY=1 until the scorer has judged its end marker."""
+def throughput(folder: Path, broker: Broker, capture: Path, form: str, archive: bool) -> str:
+    """Time from the sensor's READY=1 until the scorer has judged, and archived, every record."""
+    finals = final_records(capture) if archive else 0
     with (
         Deployment(folder, broker.address, format=form) as deployment,
         socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notices,
     ):
         notices.bind(str(folder / "notify"))
         notices.settimeout(300)
+        deployment.configure('archive = "archive"' if archive else "")
         scorer = deployment.scorer().await_ready()
         sensor = deployment.sensor(
             "s", capture, environment={"NOTIFY_SOCKET": notices.getsockname()}
@@ -40,14 +46,28 @@ def throughput(folder: Path, broker: Broker, capture: Path, form: str) -> str:
         pids = {"sensor": sensor.process.pid, "broker": broker.pid, "scorer": scorer.process.pid}
         began, before = time.monotonic(), {name: cpu_seconds(pid) for name, pid in pids.items()}
         records = int(scorer.await_log(r"s ended: (\d+) records, 0 missing")[1])
+        if archive:
+            scorer.until(lambda: archived_rows(folder / "archive") == finals)
         wall = time.monotonic() - began
         spent = {name: cpu_seconds(pid) - before[name] for name, pid in pids.items()}
         sensor.finish()
+        costs = f"; scorer's peak {peak_megabytes(scorer.process.pid):.0f} MB"
+        if archive:
+            size = sum(file.stat().st_size for file in files_of(folder / "archive"))
+            costs += f"; {size / finals:.0f} bytes for each of {finals:,} final records"
     shares = ", ".join(f"{name} {seconds:.1f}" for name, seconds in spent.items())
     return (
         f"{records:,} records in {wall:.1f} s: {records / wall:,.0f} a second; "
-        f"CPU seconds: {shares}; {records / sum(spent.values()):,.0f} a CPU second"
+        f"CPU seconds: {shares}; {records / sum(spent.values()):,.0f} a CPU second{costs}"
     )
+
+
+def archived_rows(archive: Path) -> int:
+    return sum(pyarrow.parquet.read_metadata(file).num_rows for file in files_of(archive))
+
+
+def final_records(capture: Path) -> int:
+    return sum(int(each["final"].sum()) for each in Extractor().run(CaptureFile(capture).blocks()))
 
 
 def message_per_record(broker: Broker, count: int = 200_000) -> str:
@@ -97,11 +117,15 @@ def main() -> None:
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} before the start")
     with rig() as (folder, lab, broker):
         if only != "live":
-            throughput(folder / "warm-up", broker, workload(folder, "mixed", 100_000), "arrow")
+            throughput(
+                folder / "warm-up", broker, workload(folder, "mixed", 100_000), "arrow", True
+            )
             for kind, packets, form in _WORKLOADS:
                 capture = workload(folder, kind, packets)
-                result = throughput(folder / f"{kind}-{form}", broker, capture, form)
-                print(f"{kind}, {form}: {result}", flush=True)
+                for archive in [False, True] if form == "arrow" else [False]:
+                    name = f"{kind}, {form}{', archived' * archive}"
+                    result = throughput(folder / name, broker, capture, form, archive)
+                    print(f"{name}: {result}", flush=True)
                 capture.unlink()
             print(f"a message per record, producer alone: {message_per_record(broker)}", flush=True)
         if only != "throughput":

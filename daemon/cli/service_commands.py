@@ -46,6 +46,9 @@ AlertFiles = Annotated[
         show_default="-, standard output",
     ),
 ]
+ArchiveFolder = Annotated[
+    Path | None, typer.Option("--archive", metavar="DIR", help="Keep records here, as Parquet.")
+]
 ModelFile = Annotated[
     Path | None,
     typer.Option("--model", metavar="FILE", help="A model file.", show_default="the shipped one"),
@@ -68,6 +71,7 @@ Metrics = Annotated[
 def run(
     interfaces: Interfaces = None,
     alerts: AlertFiles = None,
+    archive: ArchiveFolder = None,
     capture_filter: CaptureFilter = None,
     promiscuous: Promiscuous = None,
     model: ModelFile = None,
@@ -123,6 +127,7 @@ def sensor(
 def scorer(
     servers: Servers = None,
     alerts: AlertFiles = None,
+    archive: ArchiveFolder = None,
     model: ModelFile = None,
     config: Config = None,
     home_networks: HomeNetworks = None,
@@ -142,10 +147,11 @@ def check(
     interfaces: Interfaces = None,
     servers: Servers = None,
     alerts: AlertFiles = None,
+    archive: ArchiveFolder = None,
     model: ModelFile = None,
     state_dir: StateDir = None,
 ) -> None:
-    """Test the settings, model, interface and broker, and say how to mend each fault."""
+    """Test the settings, model, folders, interface and broker, and say how to mend each fault."""
     settings = _settings_reader(**locals())()
     from wirewren.daemon.service.check import Finding, examine
 

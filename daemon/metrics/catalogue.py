@@ -33,6 +33,7 @@ def _per_sensor(meaning: str, *labels: str) -> Description:
 
 
 _ALL, _CAPTURING, _SCORING = "all", "sensor, run", "scorer, run"
+_ARCHIVING = "scorer, run, with an archive"
 
 
 class Metric(Enum):
@@ -83,6 +84,14 @@ class Metric(Enum):
     sensors_evicted_total = _of("scorer", "Sensors or captures ended because of their number.")
     alerts_waiting = _of(_SCORING, "Alerts that a file has not yet taken.")
     alerts_dropped_total = _of(_SCORING, "Alerts that `run` gave up after an output had failed.")
+
+    archive_records_total = _of(_ARCHIVING, "Records put into the archive.")
+    archive_records_repeated_total = _of(_ARCHIVING, "Records that it already had.")
+    archive_records_dropped_total = _of(_ARCHIVING, "Records lost to a full, failing or slow disk.")
+    archive_files_total = _of(_ARCHIVING, "Parquet files written.")
+    archive_files_deleted_total = _of(_ARCHIVING, "Files deleted for `age` or `size`.", "reason")
+    archive_bytes = _of(_ARCHIVING, "What the archive holds, from all who share it.")
+    archive_limit_bytes = _of(_ARCHIVING, "The most that it may hold.")
 
     def sample(self, value: float, *labels: str) -> Sample:
         return Sample(self, float(value), labels)

@@ -15,6 +15,7 @@ class Part(StrEnum):
     consumer = "consumer"
     alert_file = "alert_file"
     state_dir = "state_dir"
+    archive = "archive"
 
 
 class Faults:

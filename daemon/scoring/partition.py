@@ -26,6 +26,7 @@ class Partition:
     def __init__(self, number: int, watchlist: Watchlist, offset: int | None) -> None:
         self.number, self.watchlist = number, watchlist
         self.offset = offset  # of the next message; None before the first
+        self.unsaved_sensors: set[str] = set()  # those heard since the last checkpoint
         self._due: float | None = None
         self._rested = 0.0
 
@@ -39,6 +40,7 @@ class Partition:
 
     def take(self, batch: Batch) -> list[Alert]:
         if len(batch.records) or batch.envelope.end:
+            self.unsaved_sensors.add(batch.envelope.sensor)
             self._save_within(AFTER_RECORDS_SECONDS)
         return self.watchlist.take(batch)
 
@@ -56,6 +58,7 @@ class Partition:
         began, state = time.monotonic(), self.watchlist.snapshot()
         rest = (time.monotonic() - began) * _REST_PER_SECOND_SPENT
         self._due, self._rested = None, began + max(rest, len(state) / _BYTES_PER_SECOND)
+        self.unsaved_sensors.clear()
         return Checkpoint(self.offset or 0, state)
 
     def _save_within(self, seconds: float) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -16,20 +15,13 @@ from wirewren.daemon.scorer import Scorer
 from wirewren.daemon.scoring.policy import Policy
 from wirewren.daemon.scoring.snapshot import Outline, SnapshotReader, SnapshotWriter
 from wirewren.daemon.scoring.tally import Tally
-from wirewren.daemon.wire.batch import Batch, Envelope
-from wirewren.feature_extraction.schema import SECOND, Records
+from wirewren.daemon.wire.batch import SETBACK, Batch, Envelope
+from wirewren.daemon.wire.runs import Runs
+from wirewren.feature_extraction.schema import Records
 
 MAX_STREAMS = 8
-MAX_RUNS = 64  # remembered, so that their repeats are known
-_SETBACK = 300 * SECOND  # records this far behind their stream are on another clock
 
 _log = logging.getLogger(__name__)
-
-
-@dataclass
-class _Progress:
-    expected: int = 0  # the next record's number
-    missing: int = 0
 
 
 class Watch:
@@ -39,8 +31,8 @@ class Watch:
         self.streaming = True
         self.evicted_streams = 0
         self._tally = Tally()
-        self._runs: dict[str, _Progress] = {}  # in both, the one used longest ago comes first
-        self._streams: dict[str, Scorer] = {}
+        self._runs = Runs({})
+        self._streams: dict[str, Scorer] = {}  # the one used longest ago comes first
         self.follow(policy)
 
     @property
@@ -83,7 +75,7 @@ class Watch:
         return {
             "heard": self.heard,
             "streaming": self.streaming,
-            "runs": {run: asdict(progress) for run, progress in self._runs.items()},
+            "runs": self._runs.outline(),
             "streams": {
                 name: {"origin": scorer.origin, **snapshot.add(scorer.correlator)}
                 for name, scorer in self._streams.items()
@@ -92,29 +84,19 @@ class Watch:
 
     def restore(self, snapshot: SnapshotReader, outline: Outline) -> None:
         self.heard, self.streaming = outline["heard"], outline["streaming"]
-        for run, progress in outline["runs"].items():
-            self._runs[run] = _Progress(progress["expected"], progress["missing"])
+        self._runs = Runs(outline["runs"])
         for name, stream in outline["streams"].items():
             scorer = Scorer(self._model, self._site, stream["origin"], stream["capacity"])
             snapshot.restore(scorer.correlator, stream)
             self._streams[name] = scorer
 
     def _unseen(self, batch: Batch) -> Records:
-        envelope, records = batch
-        if envelope.sequence is None:
-            return records
-        progress = self._runs[envelope.run] = self._runs.pop(envelope.run, _Progress())
-        if len(self._runs) > MAX_RUNS:
-            del self._runs[next(iter(self._runs))]
-        counts, ahead = self._tally.counts, envelope.sequence - progress.expected
-        if ahead > 0:
-            progress.missing += ahead
-            counts[Metric.sensor_gaps_total] += 1
-            counts[Metric.records_missing_total] += ahead
-        unseen = records[max(-ahead, 0) :]
-        counts[Metric.records_repeated_total] += len(records) - len(unseen)
-        progress.expected = max(progress.expected, envelope.sequence + len(records))
-        return unseen
+        repeated, missing = self._runs.advance(batch.envelope, len(batch.records))
+        counts = self._tally.counts
+        counts[Metric.sensor_gaps_total] += bool(missing)
+        counts[Metric.records_missing_total] += missing
+        counts[Metric.records_repeated_total] += repeated
+        return batch.records[repeated:]
 
     def _score(self, stream: str, envelope: Envelope, records: Records) -> list[Alert]:
         alerts = self._make_room(stream, int(records[0]["sensor_time"]))
@@ -134,7 +116,7 @@ class Watch:
 
     def _make_room(self, stream: str, first_time: int) -> list[Alert]:
         if stream in self._streams:
-            set_back = first_time < self._streams[stream].correlator.now - _SETBACK
+            set_back = first_time < self._streams[stream].correlator.now - SETBACK
             return self._end(stream) if set_back else []
         if len(self._streams) < MAX_STREAMS:
             return []
@@ -145,6 +127,6 @@ class Watch:
         return self._streams.pop(stream).finish() if stream in self._streams else []
 
     def _report_end(self, envelope: Envelope) -> None:
-        if progress := self._runs.get(envelope.run):
+        if progress := self._runs.progress.get(envelope.run):
             scored = progress.expected - progress.missing
             _log.info("%s ended: %d records, %d missing", self.sensor, scored, progress.missing)

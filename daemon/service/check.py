@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from wirewren.daemon.archive.retention import Retention, require_room
 from wirewren.daemon.broker.connection import Connection
 from wirewren.daemon.broker.topics import ensure_topics, is_compacted, scorer_topics
 from wirewren.daemon.metrics.faults import cause_of
@@ -43,6 +44,8 @@ def _trials(settings: Settings) -> Iterator[tuple[str, Callable[[], str]]]:
     yield "state folder", partial(_state_dir, settings)
     for path in alert_paths(settings):
         yield "alerts", partial(_alert_file, path)
+    if settings.archive:
+        yield "archive", partial(_archive, settings.archive, settings)
     for name in settings.interfaces:
         yield "interface", partial(_interface, name, settings)
     if not settings.interfaces:
@@ -62,15 +65,32 @@ def _patterns(settings: Settings) -> str:
     return ", ".join(map(str, settings.patterns))
 
 
-def _state_dir(settings: Settings) -> str:
-    folder = settings.state_dir.absolute()
+def _writable_base(folder: Path, key: str) -> Path:
+    """Return the folder, or if it is yet to be made, the one that it would be made in."""
     nearest = next(each for each in [folder, *folder.parents] if os.path.lexists(each))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-        raise InputError(f"{nearest}: not a folder that this user may write; set state_dir")
-    free = shutil.disk_usage(nearest).free / 1e6
+        raise InputError(f"{nearest}: not a folder that this user may write; set {key}")
+    return nearest
+
+
+def _state_dir(settings: Settings) -> str:
+    folder = settings.state_dir.absolute()
+    free = shutil.disk_usage(_writable_base(folder, "state_dir")).free / 1e6
     if settings.kafka.servers and settings.interfaces and free < settings.spool_megabytes:
         raise InputError(f"{folder}: only {free:,.0f} MB free; make room or lower spool_megabytes")
     return f"{folder}, {free:,.0f} MB free"
+
+
+def _archive(folder: Path, settings: Settings) -> str:
+    base = _writable_base(folder.absolute(), "archive")
+    require_room(base)
+    retention = Retention(folder, settings)
+    retention.measure()
+    held, limit = retention.size / 1e6, retention.max_bytes / 1e6
+    if (free := shutil.disk_usage(base).free / 1e6) < limit - held:
+        advice = "make room or lower archive_megabytes"
+        raise InputError(f"{folder}: only {free:,.0f} MB free; {advice}")
+    return f"{folder}, {held:,.0f} of {limit:,.0f} MB used, kept for {retention.max_days:g} days"
 
 
 def _alert_file(path: Path) -> str:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
 from collections.abc import Iterator, Sequence
 
+from wirewren.daemon.archive.intake import open_archive
 from wirewren.daemon.broker.connection import Connection
 from wirewren.daemon.broker.courier import Mailbox
 from wirewren.daemon.counting import counted
@@ -39,6 +39,7 @@ class RunRole(Role):
         self._outputs = Outputs(settings, faults, self._mailbox)
         self._watch = Watch(settings.sensor, policy)
         policy.rehearse()
+        self._archive = open_archive(settings, faults)
         self._source = LiveSource(settings, faults)
         _log.info("capturing on %s", self._source.name)
 
@@ -46,6 +47,7 @@ class RunRole(Role):
         if self._mailbox:
             self._mailbox.courier.check()
         self._score(self._source.poll(POLL_SECONDS))
+        self._archive.turn()
         return True
 
     def reopen(self) -> None:
@@ -56,10 +58,10 @@ class RunRole(Role):
 
     def stop(self) -> None:
         """Nothing keeps episodes for the next start, so they close with their totals."""
-        self._score(self._source.finish())
+        self._score(self._source.finish(), may_wait=True)
         self._outputs.write(self._watch.finish())
         _log.info("%s, %s", self._source.summary(), counted(self._watch.alert_count, "alert"))
-        is_sent = self._mailbox is None or self._drained(self._mailbox)
+        is_sent = self._drained()
         is_written = self._outputs.settle()
         self._outputs.close()
         if self._outputs.dropped or not (is_sent and is_written):
@@ -69,14 +71,24 @@ class RunRole(Role):
         yield from self._source.samples()
         yield from self._watch.samples()
         yield from self._outputs.samples()
+        yield from self._archive.samples()
 
-    def _drained(self, mailbox: Mailbox) -> bool:
-        with contextlib.closing(mailbox.courier):
-            return self._service.drain(lambda: mailbox.is_empty)
+    def _drained(self) -> bool:
+        """Say whether the broker has every alert that is meant for it."""
 
-    def _score(self, batches: Sequence[Batch]) -> None:
+        def is_sent() -> bool:
+            return self._mailbox is None or self._mailbox.is_empty
+
+        self._archive.close()
+        self._service.drain(lambda: is_sent() and self._archive.is_closed)
+        if self._mailbox:
+            self._mailbox.courier.close()
+        return is_sent()
+
+    def _score(self, batches: Sequence[Batch], may_wait: bool = False) -> None:
         alerts = []
         for batch in batches:
             alerts += self._watch.take(batch)
             self._service.board.time_scoring(batch)
+            self._archive.keep(batch, may_wait)
         self._outputs.write(alerts, may_drop=True)

@@ -2,6 +2,7 @@
 
 Alerts and dead letters go out before the checkpoint that covers them, through one ordered mailbox.
 So whoever resumes from a checkpoint may repeat an alert, with the same id, but never misses one.
+Records likewise reach the archive's disk before the checkpoint that covers them.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import queue
 import time
 from collections.abc import Iterator, Sequence
 
+from wirewren.daemon.archive.intake import open_archive
 from wirewren.daemon.broker.checkpoints import Checkpoints
 from wirewren.daemon.broker.connection import BrokerError, Connection
 from wirewren.daemon.broker.courier import Mailbox
@@ -51,6 +53,7 @@ class ScorerRole(Role):
         self._checkpoint_count = 0
         self._next_retirement = time.monotonic() + _RETIREMENT_CHECK_SECONDS
         self._policy.rehearse()
+        self._archive = open_archive(settings, service.faults)
         service.faults.note(Part.consumer, "joining the consumer group")
 
     def turn(self) -> bool:
@@ -67,6 +70,7 @@ class ScorerRole(Role):
             time.sleep(_PAUSE_SECONDS)
         self._retire_silent_sensors()
         self._outputs.write([])
+        self._archive.turn()
         if self._mailbox.is_empty or self._mailbox.courier.is_connected:
             self._save([each for each in self._partitions.values() if each.is_due])
         self._commit()
@@ -83,7 +87,9 @@ class ScorerRole(Role):
     def stop(self) -> None:
         """Episodes stay open, in the checkpoints, for whoever takes the partitions next."""
         saved = self._save([each for each in self._partitions.values() if each.is_unsaved])
-        if not (self._service.drain(lambda: self._mailbox.is_empty) and saved):
+        self._archive.close()
+        self._service.drain(lambda: self._mailbox.is_empty and self._archive.is_closed)
+        if not (self._mailbox.is_empty and saved):
             _log.warning("no last checkpoint: the next scorer will repeat the latest alerts")
         self._commit()
         if self._membership:
@@ -94,6 +100,7 @@ class ScorerRole(Role):
     def samples(self) -> Iterator[Sample]:
         yield from samples_of(each.watchlist for each in self._partitions.values())
         yield from self._outputs.samples()
+        yield from self._archive.samples()
         yield Metric.assigned_partitions.sample(len(self._partitions))
         yield Metric.dead_letters_total.sample(self._dead_letters.count)
         yield Metric.checkpoints_total.sample(self._checkpoint_count)
@@ -139,6 +146,7 @@ class ScorerRole(Role):
             else:
                 alerts += partition.take(item)
                 self._service.board.time_scoring(item)
+                self._archive.keep(item, may_wait=True)
             self._service.beat()
         self._outputs.write(alerts)
         self._dead_letters.send(partition.number, rejections)
@@ -147,6 +155,7 @@ class ScorerRole(Role):
     def _save(self, partitions: Sequence[Partition]) -> bool:
         if partitions and not self._outputs.settle():
             return False
+        self._archive.settle({name for each in partitions for name in each.unsaved_sensors})
         for partition in partitions:
             checkpoint = partition.checkpoint()
             pieces, deletions = self._checkpoints.parcels(partition.number, checkpoint)

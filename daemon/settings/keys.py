@@ -205,8 +205,20 @@ class Settings(Section):
         le=1e6,
         description="The most that a sensor keeps while the broker is away.",
     )
+    archive: File | None = Field(
+        default=None, description="A folder where `scorer` and `run` keep records as Parquet."
+    )
+    archive_megabytes: float = Field(
+        default=10_240, gt=0, le=1e12, description="The most that the archive holds."
+    )
+    archive_days: float = Field(
+        default=90, gt=0, le=1e6, description="How long it keeps a file, from its writing."
+    )
+    archive_file_minutes: float = Field(
+        default=60, gt=0, le=1440, description="The longest that a record waits for its file."
+    )
     drain_seconds: float = Field(
-        default=20, ge=0, le=3600, description="How long SIGTERM waits for the broker."
+        default=20, ge=0, le=3600, description="How long SIGTERM waits for the broker and archive."
     )
     allow: list[AllowEntry] = Field(
         default=[], max_length=MAX_ALLOWANCES, description="The allow list."

@@ -8,13 +8,14 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from wirewren.daemon.settings.values import SensorName
-from wirewren.feature_extraction.schema import RECORD, Records
+from wirewren.feature_extraction.schema import RECORD, SECOND, Records
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 950_000  # a broker takes 1,000,012 unless told otherwise
 MAX_RECORDS = min(4096, (MAX_MESSAGE_BYTES - 30_000) // RECORD.itemsize)  # even if incompressible
 NO_RECORDS = np.zeros(0, RECORD)
 LATEST_TIME = 1 << 62  # leaves room to add an episode's timers
+SETBACK = 300 * SECOND  # records this far behind their stream are on another clock
 
 Natural = Annotated[int, Field(ge=0, le=LATEST_TIME)]
 

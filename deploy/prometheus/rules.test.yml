@@ -147,6 +147,18 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'wirewren_archive_records_dropped_total{instance="sick"}', values: 0 0 9x7}
+      - {series: 'wirewren_archive_records_dropped_total{instance="well"}', values: 9x9}
+    alert_rule_test:
+      - alertname: WirewrenArchiveIncomplete
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick}
+            exp_annotations:
+              summary: "sick could not archive some records."
+
+  - interval: 1m
+    input_series:
       - {series: 'wirewren_consumer_lag_messages{instance="sick", partition="0"}', values: 5000x15}
       - {series: 'wirewren_consumer_lag_messages{instance="well", partition="0"}', values: 5000x5 0x9}
     alert_rule_test:

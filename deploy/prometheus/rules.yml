@@ -92,6 +92,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has given up alerts."
 
+      - alert: WirewrenArchiveIncomplete
+        expr: increase(wirewren_archive_records_dropped_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} could not archive some records."
+
       - alert: WirewrenScorerBehind
         expr: sum without (partition) (wirewren_consumer_lag_messages) > 1000
         for: 10m

@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 from support import broker, namespaces, systemd_host
+from support.archives import archived
 from support.daemons import events_in, wait_for
 from support.scans import port_scan
+from wirewren.feature_extraction.schema import address_text
 
 ROOT = Path(__file__).parents[2]
 UNITS = ["wirewren-run", "wirewren-sensor", "wirewren-scorer"]
@@ -56,6 +58,7 @@ def install(host, scratch):
 
 def configure(host, kafka):
     example = (ROOT / "deploy/wirewren.toml").read_text().replace("eth0", "cable")
+    example = example.replace("# archive =", "archive =")
     login = f'servers = "{kafka.sasl_address}"\nusername = "{broker.USER}"\nmechanism = "PLAIN"'
     host.write(CONFIG, f'capture_filter = "tcp"\n{example}{login}\nca_file = "ca.pem"\n')
     host.write("etc/wirewren/ca.pem", kafka.certificate.read_text())
@@ -97,6 +100,14 @@ def test_the_units_alert_without_root_and_through_a_rotation(running):
     for unit in UNITS:
         assert host.run(f"stat --format=%U /proc/{shown(host, unit, 'MainPID')}") == "wirewren"
     assert broker.PASSWORD not in host.journal()
+
+
+def test_the_units_archive_within_their_sandbox(running):
+    host, lab = running
+    lab.send(port_scan("203.0.113.3"))
+    host.run("systemctl restart wirewren-run")
+    records = archived(host.root / "var/lib/wirewren/archive", "*")
+    assert "203.0.113.3" in set(map(address_text, records["src_ip"]))
 
 
 def test_a_bad_reload_is_an_error_in_the_journal_and_no_more(running):

@@ -1,7 +1,7 @@
 """Three sensors, a broker and scorers, with one fault at a seeded moment.
 
 A trial passes if the alerts are those of `detect`, line for line once repeats are set aside, and
-the scorers have had every record.
+the scorers have had every record. The archive that they share must hold each final record once.
 """
 
 import random
@@ -11,6 +11,9 @@ import threading
 import time
 from typing import NamedTuple
 
+import numpy as np
+
+from support.archives import holds
 from support.daemons import Deployment, detected, distinct, wait_for
 from wirewren.daemon.synthetic.demo import demo_traffic
 from wirewren.daemon.synthetic.dice import Dice
@@ -19,6 +22,7 @@ from wirewren.daemon.synthetic.scene import Scene
 from wirewren.daemon.synthetic.traffic import EPOCH, overlay
 from wirewren.feature_extraction.capture.files import CaptureFile
 from wirewren.feature_extraction.extractor import Extractor
+from wirewren.feature_extraction.schema import RECORD
 
 # The sensors see the same addresses. One's clock is three days slow.
 _CLOCKS = {"north": EPOCH, "south": EPOCH + 40, "west": EPOCH - 3 * 86_400}
@@ -27,8 +31,12 @@ _SECONDS, _SLICES = 4.0, 40  # of a replay
 
 class Site(NamedTuple):
     capture: object
-    records: int
+    all_records: object
     alerts: list
+
+    @property
+    def records(self):
+        return len(self.all_records)
 
 
 def make_sites(folder):
@@ -41,7 +49,7 @@ def make_sites(folder):
     for delay, (name, epoch) in enumerate(_CLOCKS.items()):
         capture = folder / f"{name}.pcap"
         overlay([demo, flood.delayed(10 * delay)]).write_pcap(capture, epoch)
-        records = sum(map(len, Extractor().run(CaptureFile(capture).blocks())))
+        records = np.concatenate(list(Extractor().run(CaptureFile(capture).blocks())), dtype=RECORD)
         sites[name] = Site(capture, records, detected(capture, name))
         assert sites[name].alerts
     return sites
@@ -51,7 +59,7 @@ class Trial:
     def __init__(self, broker, sites, folder, seed):
         self.broker, self.sites, self.dice = broker, sites, random.Random(seed)
         self.deployment = Deployment(folder, broker.address)
-        self.scorers, self.sensors = [], []
+        self.scorers, self.sensors, self.archive = [], [], folder / "archive"
 
     def run(self, fault):
         """Return how many alert lines were repeated."""
@@ -67,11 +75,15 @@ class Trial:
             wanted = distinct(alert for site in self.sites.values() for alert in site.alerts)
             wait_for(lambda: distinct(self.deployment.events()) >= wanted, self._logs, seconds=10)
             assert distinct(self.deployment.events()) == wanted
+            for name, site in self.sites.items():
+                assert holds(self.archive, site.all_records, name), self._logs()
             return len(self.deployment.events()) - len(wanted)
 
     def add_scorer(self):
-        """Each has an empty state folder."""
-        self.scorers.append(self.deployment.scorer(state=f"scorer-{len(self.scorers)}"))
+        """Each has an empty state folder, and rolls its journals often enough to meet the fault."""
+        archive = {"WIREWREN_ARCHIVE": str(self.archive), "WIREWREN_ARCHIVE_FILE_MINUTES": "0.02"}
+        state = f"scorer-{len(self.scorers)}"
+        self.scorers.append(self.deployment.scorer(state=state, environment=archive))
         return self.scorers[-1]
 
     def replay_until_the_moment(self):

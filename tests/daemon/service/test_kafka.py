@@ -10,6 +10,7 @@ import time
 import pytest
 from kafka import KafkaConsumer
 
+from support.archives import archived, files_of, finals, holds
 from support.batches import batch, demo_records
 from support.broker import PASSWORD, USER
 from support.daemons import Deployment, detected, distinct, wait_for
@@ -20,7 +21,7 @@ from wirewren.daemon.broker.connection import BrokerError, Connection
 from wirewren.daemon.broker.topics import ensure_topics, is_compacted, scorer_topics
 from wirewren.daemon.settings import load_settings
 from wirewren.daemon.synthetic.demo import demo_traffic
-from wirewren.daemon.wire import json_form
+from wirewren.daemon.wire import arrow_form, json_form
 
 OUTAGE_SECONDS = float(os.environ.get("WIREWREN_TEST_OUTAGE", 0))  # beyond what shedding takes
 
@@ -123,6 +124,38 @@ def test_a_full_disk_holds_the_scorer_back(broker, deployment, demo, small_disk)
     scorer.await_log("office ended")
     scorer.await_ready().stop()
     assert deployment.events() == alerts
+
+
+def test_a_killed_scorer_has_archived_what_its_checkpoint_covers(broker, deployment):
+    """The second scorer reaches no broker, so the records can only come from the journal."""
+    records, archive = demo_records()[:2000], deployment.folder / "archive"
+    deployment.configure('archive = "archive"')
+    scorer = deployment.scorer().await_ready()
+    broker.produce(deployment.kafka["records_topic"], [(b"s", arrow_form.encode(batch(records)))])
+    scorer.await_metric("checkpoints_total", 1)
+    scorer.kill()
+    assert not files_of(archive)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        deployment.configure('archive = "archive"', servers=f"127.0.0.1:{silent.getsockname()[1]}")
+        deployment.scorer().await_metric("archive_files_total", 1)
+    assert holds(archive, records)
+
+
+def test_a_full_archive_disk_stops_no_alert(deployment, demo, small_disk):
+    (capture, alerts), archive = demo, small_disk / "archive"
+    (small_disk / "ballast").write_bytes(bytes(1_000_000))
+    deployment.configure(f'archive = "{archive}"')
+    assert "FAULT archive" in checked(deployment)[1]
+    scorer = deployment.scorer()
+    deployment.sensor("office", capture).finish()
+    scorer.await_metric("archive_records_dropped_total", len(finals(demo_records())))
+    scorer.until(lambda: deployment.events() == alerts and scorer.metric("checkpoints_total"))
+    assert "disk is nearly full" in scorer.get("/ready")[1]
+    (small_disk / "ballast").unlink()
+    deployment.sensor("office", capture).finish()
+    scorer.await_metric("archive_files_total", 1)
+    assert len(archived(archive, "office")) == len(finals(demo_records()))
 
 
 def test_in_an_outage_files_wait_and_live_capture_sheds(own_broker, sites, tmp_path):
@@ -241,10 +274,14 @@ def test_a_wrong_password_or_certificate_is_named(own_broker, tmp_path, demo):
 
 
 def test_check_changes_nothing_and_names_each_remedy(broker, deployment):
+    deployment.configure('archive = "archive"\narchive_megabytes = 1')
     for _ in range(2):
         status, text = checked(deployment, "--alerts", deployment.alerts)
+        assert "0 of 1 MB used" in text and not (deployment.folder / "archive").exists()
         assert (status, "will be created" in text, deployment.alerts.exists()) == (0, True, False)
     broker.create(deployment.kafka["state_topic"])
     assert "set its cleanup.policy to compact" in checked(deployment)[1]
-    status, text = checked(deployment, "-i", "eth9", "--model", "no", "--alerts", "/no/eve")
-    assert (status, re.findall(r"FAULT (\w+)", text)) == (1, ["model", "alerts", "interface"])
+    wrong = ["-i", "eth9", "--model", "no", "--alerts", "/no/eve", "--archive", deployment.config]
+    status, text = checked(deployment, *wrong)
+    faults = ["model", "alerts", "archive", "interface"]
+    assert (status, re.findall(r"FAULT (\w+)", text)) == (1, faults)

@@ -69,6 +69,7 @@ def test_prometheus_scrapes_both_roles_and_fills_the_dashboard(
     with socket.socket(type=socket.SOCK_DGRAM) as unused:
         unused.bind(("127.0.0.1", 0))
         options = ["--interface", "lo", "--filter", f"udp port {unused.getsockname()[1]}"]
+        deployment.configure('archive = "archive"')
         scorer, sensor = deployment.scorer(), deployment.start("sensor", *options)
         query = prometheus(scorer.await_ready().address, sensor.await_ready().address)
     wait_for(lambda: query("sum(up)") == [2])

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from support.archives import archived
 from support.daemons import Deployment
 from support.program import WIREWREN
 from support.scans import port_scan
@@ -23,11 +24,13 @@ def start(site, *options, **streams):
 
 def test_ctrl_c_drains_what_was_just_captured(lab, site):
     with site.alerts.open("w") as printed:
-        daemon = start(site, "--filter", "not host 203.0.113.9", stdout=printed)
+        options = ["--filter", "not host 203.0.113.9", "--archive", site.folder / "archive"]
+        daemon = start(site, *options, stdout=printed)
     lab.send(port_scan("203.0.113.9") + port_scan("203.0.113.1"))
     daemon.process.send_signal(signal.SIGINT)
     summary = "400 packets read, 0 skipped, 0 dropped by the kernel, 200 records, 1 alert\n"
     assert summary in daemon.finish()
+    assert len(archived(site.folder / "archive", "*")) == 200
     last = site.events()[-1]
     facts = last["alert"]["metadata"]
     assert (last["src_ip"], last["dest_ip"], last["in_iface"]) == ("203.0.113.1", SERVER, "cable")

@@ -1,0 +1,59 @@
+"""The names in an archive: `sensor=NAME/date=YYYY-MM-DD/wirewren-TIME-SERIAL.parquet`."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from wirewren.feature_extraction.schema import SECOND
+
+DAY = 24 * 3600 * SECOND
+JOURNAL = ".journal"  # in a sensor's folder
+
+_ESCAPED_BY_HIVE = re.compile(r"""[\x00-\x1f"#%'*/:=?\\\x7f{\[\]^]""")
+_LONGEST_NAME = 255  # in bytes
+_SENSOR = re.compile(r"sensor=.+")
+_DATE = re.compile(r"date=\d{4}-\d\d-\d\d")
+_FILE = re.compile(r"wirewren-\d{8}T\d{6}\.\d{9}Z-[0-9a-f]{16}\.parquet")
+
+
+def sensor_folder(root: Path, sensor: str) -> Path:
+    """A name too long for a folder is cut, and told apart by a digest."""
+    name = "sensor=" + _ESCAPED_BY_HIVE.sub(lambda found: f"%{ord(found[0]):02X}", sensor)
+    if len(name.encode()) > _LONGEST_NAME:
+        digest = hashlib.sha256(sensor.encode()).hexdigest()[:16]
+        start = name.encode()[: _LONGEST_NAME - len(digest) - 1].decode(errors="ignore")
+        name = f"{re.sub('%.?$', '', start)}~{digest}"
+    return root / name
+
+
+def file_in(folder: Path, first_time: int, serial: int) -> Path:
+    """Paths sort by their first record's time, and where that is the same, by `serial`."""
+    seconds, nanoseconds = divmod(first_time, SECOND)
+    moment = datetime.fromtimestamp(seconds, UTC)
+    name = f"wirewren-{moment:%Y%m%dT%H%M%S}.{nanoseconds:09}Z-{serial:016x}.parquet"
+    return folder / f"date={moment:%Y-%m-%d}" / name
+
+
+def sensor_folders(root: Path) -> list[Path]:
+    return [Path(entry) for entry in _entries(root, _SENSOR) if entry.is_dir()]
+
+
+def own_files(folder: Path) -> Iterator[os.DirEntry[str]]:
+    """Yield the files in a sensor's folder that an archive wrote. Links are not followed."""
+    for day in _entries(folder, _DATE):
+        if day.is_dir(follow_symlinks=False):
+            files = _entries(Path(day), _FILE)
+            yield from (file for file in files if file.is_file(follow_symlinks=False))
+
+
+def _entries(folder: Path, names: re.Pattern[str]) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return [entry for entry in entries if names.fullmatch(entry.name)]
+    except FileNotFoundError:  # not made yet, or just emptied by another scorer
+        return []
