@@ -19,6 +19,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from wirewren.feature_extraction.numba_shortcuts import QuickCache, StepDispatcher
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE_ROOT = Path(__file__).parent.parent
@@ -35,7 +37,10 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
         users_folder = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = str(_cache_folder(Path(function.__code__.co_filename)))
         try:
-            dispatcher.enable_caching()
+            if options.get("_nrt"):
+                dispatcher.enable_caching()
+            else:
+                dispatcher._cache = QuickCache(function)
         finally:
             numba.config.CACHE_DIR = users_folder
         return cast(Function, dispatcher)
@@ -45,8 +50,9 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
 
 def step(**options: Any) -> Callable[[Function], Function]:
     """Compile a function that only kernels call. Hot ones pass `forceinline=True`."""
-    decorate = numba.njit(**{**_OPTIONS, "no_cpython_wrapper": True, **options})
-    return cast(Callable[[Function], Function], decorate)
+    return functools.partial(
+        StepDispatcher, options={**_OPTIONS, "no_cpython_wrapper": True, **options}
+    )
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
@@ -84,8 +90,11 @@ def _cache_folder(source: Path) -> Path:
 
 @functools.cache
 def _own_imports(source: Path) -> set[Path]:
-    modules = []
+    paths = set()
     for module, wrapped, plain in _OWN_IMPORT.findall(source.read_text(encoding="utf-8")):
-        modules += [module, *(f"{module}.{name}" for name in re.findall(r"\w+", wrapped + plain))]
-    paths = (_PACKAGE_ROOT / f"{module.replace('.', '/')}.py" for module in modules)
+        place = _PACKAGE_ROOT / module.replace(".", "/")
+        if place.is_dir():
+            paths |= {place / f"{name}.py" for name in re.findall(r"\w+", wrapped + plain)}
+        else:
+            paths.add(place.with_suffix(".py"))
     return {path for path in paths if path.is_file()}

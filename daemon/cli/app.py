@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import sys
 
@@ -12,6 +13,9 @@ from wirewren.daemon.cli.extract_command import extract
 from wirewren.daemon.cli.learn_command import learn
 from wirewren.daemon.cli.terminal import remark
 from wirewren.feature_extraction.errors import InputError
+
+# Imports and compiling make many objects that last, and searching them for garbage is in vain.
+_OBJECTS_PER_COLLECTION = 100_000
 
 app = typer.Typer(
     help="A streaming network intrusion detector: few alerts, each with its reason.",
@@ -43,6 +47,7 @@ def _show_log() -> None:
 
 def main() -> None:
     """Run a command. A fault in the user's input is one line and exit status 1."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         app()
     except InputError as error:
@@ -52,3 +57,5 @@ def main() -> None:
         subject = f"{error.filename}: " if error.filename else ""
         remark(f"wirewren: {subject}{error.strerror or error}")
         sys.exit(1)
+    finally:
+        gc.freeze()  # or Python would search them all once more on its way out

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import difflib
+import json
+import os
 import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from wirewren.daemon.settings.keys import Section, Settings
 from wirewren.daemon.settings.values import STANDARD_OUTPUT
@@ -17,23 +18,14 @@ from wirewren.feature_extraction.errors import InputError
 
 Table = dict[str, Any]
 
+_PREFIX = "WIREWREN_"
 _PATH_KEYS = ("model", "alerts", "patterns", "state_dir", "archive")
-
-
-class _Environment(BaseSettings, Settings):
-    model_config = SettingsConfigDict(
-        env_prefix="WIREWREN_", env_nested_delimiter="__", env_ignore_empty=True
-    )
 
 
 def load_settings(config: Path | None = None, **flags: object) -> Settings:
     """Read the three sources. A flag of None was not given."""
     from_file = _read(config) if config else {}
-    try:
-        from_environment = EnvSettingsSource(_Environment)()
-    except SettingsError as error:
-        advice = "give a table as JSON, or one of its keys as in WIREWREN_KAFKA__SERVERS"
-        raise InputError(f"WIREWREN_ variables: {error}; {advice}") from None
+    from_environment = _read_environment()
     from_flags = {name: value for name, value in flags.items() if value is not None}
     try:
         return Settings.model_validate(_merged(_merged(from_file, from_environment), from_flags))
@@ -41,7 +33,7 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
         fault = error.errors()[0]
         source = str(config)
         if keys := _keys_in(from_environment, fault["loc"]):
-            source = f"WIREWREN_{'__'.join(keys).upper()}"
+            source = f"{_PREFIX}{'__'.join(keys).upper()}"
         if _keys_in(from_flags, fault["loc"]):
             source = "command line"
         raise InputError(f"{source}: {_explain(fault)}") from None
@@ -63,6 +55,29 @@ def _read(config: Path) -> Table:
     except ValueError as error:
         raise InputError(f"{config}: {error}") from None
     return _anchored(table, config.parent)
+
+
+def _read_environment() -> Table:
+    if not any(name.upper().startswith(_PREFIX) for name in os.environ):
+        return {}  # and spare the command a slow import
+    from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+    class Variables(BaseSettings, Settings):
+        model_config = SettingsConfigDict(
+            env_prefix=_PREFIX, env_nested_delimiter="__", env_ignore_empty=True
+        )
+
+    class Source(EnvSettingsSource):
+        def decode_complex_value(self, field_name: str, field: Any, value: Any) -> Any:
+            """Only tables are JSON. A list is text with commas, which its own type splits."""
+            is_table = field is None or any(sections_in(field.annotation))
+            return json.loads(value) if is_table else value
+
+    try:
+        return Source(Variables)()
+    except SettingsError as error:
+        advice = "give a table as JSON, or one of its keys as in WIREWREN_KAFKA__SERVERS"
+        raise InputError(f"{_PREFIX} variables: {error}; {advice}") from None
 
 
 def _anchored(table: Table, folder: Path) -> Table:

@@ -9,7 +9,6 @@ from typing import Annotated, NamedTuple
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
-from pydantic_settings import NoDecode
 
 from wirewren.daemon.site import Network
 
@@ -87,14 +86,12 @@ def _endpoint(text: str) -> str:
 
 
 NetworkText = Annotated[Network, PlainValidator(_network)]
-Networks = Annotated[list[NetworkText], NoDecode, BeforeValidator(_listed)]
+Networks = Annotated[list[NetworkText], BeforeValidator(_listed)]
 Moment = Annotated[datetime, PlainValidator(_moment)]
-Names = Annotated[list[str], NoDecode, BeforeValidator(_listed)]
+Names = Annotated[list[str], BeforeValidator(_listed)]
 SensorName = Annotated[str, AfterValidator(sensor_name)]
 File = Annotated[Path, BeforeValidator(_file)]
-Files = Annotated[list[File], NoDecode, BeforeValidator(_one_or_more)]
-Servers = Annotated[
-    list[Annotated[str, AfterValidator(_server)]], NoDecode, BeforeValidator(_listed)
-]
+Files = Annotated[list[File], BeforeValidator(_one_or_more)]
+Servers = Annotated[list[Annotated[str, AfterValidator(_server)]], BeforeValidator(_listed)]
 Endpoint = Annotated[str, AfterValidator(_endpoint)]
 Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]

@@ -3,7 +3,7 @@ import shutil
 import subprocess
 import sys
 
-from wirewren.feature_extraction import jit
+from wirewren.feature_extraction import jit, numba_shortcuts
 
 HEADER = "from wirewren.feature_extraction.jit import kernel, step\n"
 SOURCES = {
@@ -21,6 +21,7 @@ def test_a_kernel_is_cached_until_a_file_that_it_imports_changes(tmp_path):
     package = tmp_path / "wirewren/feature_extraction"
     package.mkdir(parents=True)
     shutil.copy(jit.__file__, package)
+    shutil.copy(numba_shortcuts.__file__, package)
     (package / "__init__.py").touch()
     for name, source in SOURCES.items():
         (package / f"{name}.py").write_text(source)
@@ -34,3 +35,12 @@ def test_a_kernel_is_cached_until_a_file_that_it_imports_changes(tmp_path):
     assert answer_and_hits() == ["41", "1"]
     (package / "inner.py").write_text(SOURCES["inner"].replace("41", "42"))
     assert answer_and_hits() == ["42", "0"]
+
+
+def test_a_cached_kernel_loads_without_the_compiler():
+    program = (
+        "import sys, numpy; from wirewren.models.repeats import find_repeats; "
+        "find_repeats(numpy.ones((2, 2), 'f4')); print('numba.np.arraymath' in sys.modules)"
+    )
+    subprocess.check_output([sys.executable, "-c", program])
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
