@@ -8,6 +8,8 @@ halves, high first, with IPv4 mapped into ::ffff:0:0/96.
 from __future__ import annotations
 
 import ipaddress
+import socket
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, IntEnum
@@ -232,8 +234,12 @@ class RecordTable:
 
 def address_halves(text: str) -> tuple[int, int]:
     """Return the stored form of an IPv4 or IPv6 address; raise ValueError if it is neither."""
-    address = ipaddress.ip_address(text)
-    return divmod(int(address) | (IPV4_MAPPED if address.version == 4 else 0), 1 << 64)
+    try:  # `ipaddress` takes six times as long, and a flood has an address for each record
+        if ":" in text:
+            return struct.unpack("!QQ", socket.inet_pton(socket.AF_INET6, text.partition("%")[0]))
+        return 0, IPV4_MAPPED | int.from_bytes(socket.inet_pton(socket.AF_INET, text))
+    except OSError:
+        raise ValueError(f"{text!r} is no IPv4 or IPv6 address") from None
 
 
 def address_text(halves: Sequence[int] | NDArray[np.uint64]) -> str:

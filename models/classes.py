@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from wirewren.feature_extraction.errors import InputError
 from wirewren.feature_extraction.schema import RecordTable
 from wirewren.models.arrays import Integers
+from wirewren.models.repeats import find_repeats
 
 
 class TrafficClass(IntEnum):
@@ -21,6 +22,7 @@ class TrafficClass(IntEnum):
 
 
 CLASSES = tuple(TrafficClass.__members__)
+MAX_LABELS = 4096
 
 # KDD Cup 1999's table: a row for each truth, a column for each answer.
 COSTS = (
@@ -50,20 +52,43 @@ _CLASS_OF_LABEL = {
 def labels_of(table: RecordTable) -> NDArray[np.str_]:
     if table.labels is None:
         raise InputError(
-            "the records have no labels: add a last column, `label`, with an attack type or class"
+            "the records have no labels: add a last column, `label`, with an attack type or class, "
+            "or give --labels a table of the attacks"
         )
     return table.labels
 
 
-def classes_of(labels: NDArray[np.str_], first_record: int = 1) -> Integers:
-    """Return the class of each label: a class name, a KDD attack type, or `class:type`."""
-    names, positions = np.unique(labels, return_inverse=True)
-    classes = [_CLASS_OF_LABEL.get(name.partition(":")[0]) for name in names.tolist()]
-    if None in classes:
-        position = classes.index(None)
-        raise InputError(
-            f"unknown label {str(names[position])!r} in record "
-            f"{np.argmax(positions == position) + first_record}: use a KDD attack type, a class "
-            f"({', '.join(CLASSES)}), or both as in dos:slowloris"
+def distinct_labels(labels: NDArray[np.str_]) -> tuple[list[str], Integers]:
+    """Return the labels that occur, sorted, and each record's place among them."""
+    # Sorting all the text would take longer than scoring the records.
+    letters = np.array(labels, np.str_)[:, None].view(np.float32)
+    firsts, places = find_repeats(letters)
+    names, codes = np.unique(labels[firsts], return_inverse=True)
+    return names.tolist(), codes[places]
+
+
+def check_variety(labels: int) -> None:
+    if labels > MAX_LABELS:
+        raise InputError(f"there are over {MAX_LABELS:,} different labels; name attack types only")
+
+
+def class_of(label: str) -> TrafficClass:
+    """A label is a class name, a KDD attack type, or `class:type`."""
+    found = _CLASS_OF_LABEL.get(label.partition(":")[0])
+    if found is None:
+        raise ValueError(
+            f"is an unknown label: use a KDD attack type, a class ({', '.join(CLASSES)}), "
+            "or both as in dos:slowloris"
         )
-    return np.array(classes, np.intp)[positions]
+    return found
+
+
+def classes_of(labels: NDArray[np.str_]) -> Integers:
+    names, places = distinct_labels(labels)
+    classes = np.empty(len(names), np.intp)
+    for place, name in enumerate(names):
+        try:
+            classes[place] = class_of(name)
+        except ValueError as error:
+            raise InputError(f"record {np.argmax(places == place) + 1}: {name!r} {error}") from None
+    return classes[places]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -14,7 +15,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from wirewren.models.arrays import Integers, Matrix
-from wirewren.models.examples import Columns, Examples, distinct_rows
+from wirewren.models.examples import (
+    Columns,
+    Examples,
+    Labelled,
+    Population,
+    distinct_rows,
+    numbered,
+)
 
 
 class Compiled(Protocol):
@@ -50,15 +58,21 @@ class Classifier(ClassifierMixin, BaseEstimator, Generic[Form]):  # type: ignore
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        population: Population | None = None,
     ) -> Self:
-        """Learn from X (rows, features). `groups` names each row's attack type or origin."""
+        """Learn from X (rows, features). `groups` names each row's attack type or origin.
+
+        With a `population`, X is a sample of it that has every attack group at its full weight.
+        """
         rows, labels = validate_data(self, X, y, dtype=np.float32, order="C")
         check_classification_targets(labels)
         weights = _checked_weights(sample_weight, len(rows))
         tags = np.zeros(len(rows), int) if groups is None else np.asarray(groups)
         check_consistent_length(rows, weights, tags)
         kept = weights > 0
-        examples = self._examples(rows[kept], labels[kept], weights[kept], tags[kept])
+        examples = self._examples(
+            Labelled(rows[kept], labels[kept], weights[kept], tags[kept]), population
+        )
         seed = check_random_state(self.random_state).randint(2**31)
         self.compiled_ = self.learn(examples, np.random.default_rng(seed))
         return self
@@ -77,26 +91,22 @@ class Classifier(ClassifierMixin, BaseEstimator, Generic[Form]):  # type: ignore
         rows: Matrix = validate_data(self, X, dtype=np.float32, order="C", reset=False)
         return np.require(rows, requirements="W")  # read-only input would compile kernels anew
 
-    def _examples(
-        self, rows: Matrix, labels: NDArray[Any], weights: NDArray[Any], tags: NDArray[Any]
-    ) -> Examples:
-        self.classes_, classes = np.unique(labels, return_inverse=True)
-        class_count = len(self.classes_)
-        if class_count < 2:
+    def _examples(self, given: Labelled, population: Population | None) -> Examples:
+        self.classes_, classes = np.unique(given.classes, return_inverse=True)
+        if len(self.classes_) < 2:
             raise ValueError("training needs two classes or more, but the data has one class")
-        cardinalities = np.zeros(rows.shape[1], np.intp)
+        cardinalities = np.zeros(given.rows.shape[1], np.intp)
         if self.cardinalities is not None:
             cardinalities[:] = self.cardinalities
-        groups = np.unique(tags, return_inverse=True)[1] * class_count + classes
-        firsts, places = distinct_rows(rows, groups)
-        return Examples(
-            rows[firsts],
-            classes[firsts],
-            np.bincount(places, weights),
-            groups[firsts],
-            Columns.of(rows[firsts], cardinalities),
-            class_count,
-            self._normal_index(np.bincount(classes, weights)),
+        columns = population.columns if population else Columns.of(given.rows, cardinalities)
+        normal = self._normal_index(np.bincount(classes, given.weights))
+        number = partial(numbered, self.classes_, np.unique(given.groups), columns, normal)
+        examples = number(given)
+        firsts, places = distinct_rows(examples.rows, examples.groups)
+        return replace(
+            examples[firsts],
+            weights=np.bincount(places, examples.weights),
+            population=population.shards.changed(number) if population else None,
         )
 
     def _normal_index(self, class_weights: NDArray[Any]) -> int:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,19 @@ import numpy as np
 from wirewren.feature_extraction.errors import InputError
 from wirewren.feature_extraction.schema import RecordTable
 from wirewren.models.arrays import Integers
-from wirewren.models.classes import CLASSES, COSTS, TrafficClass, classes_of, labels_of
+from wirewren.models.classes import (
+    CLASSES,
+    COSTS,
+    TrafficClass,
+    check_variety,
+    classes_of,
+    distinct_labels,
+    labels_of,
+)
 from wirewren.models.ensemble.evidence import DETECTORS
+from wirewren.models.ensemble.scoring import Verdicts
 from wirewren.models.model import Model
+from wirewren.models.parallel.workers import Workers
 
 NORMAL = TrafficClass.normal
 ANSWERS = {**{name: name for name in DETECTORS}, "ensemble": "class"}  # and its verdict field
@@ -61,7 +72,7 @@ class Confusion:
 
 
 class Evaluation:
-    """Gathers figures table by table, so that a file of any size fits in memory."""
+    """Gathers figures table by table, so that any number of records fits in memory."""
 
     def __init__(self, model: Model) -> None:
         self._model, self._unfiltered = model, model.without_predetection()
@@ -69,26 +80,40 @@ class Evaluation:
         # Of records by (label, seen in training): all, those found, and those in the right class.
         self._types: dict[tuple[str, bool], Counter[str]] = {}
         self._discarded, self._catchable, self._lost = np.zeros((3, len(CLASSES)), int)
+        self.has_context = False  # the latest records
 
-    def add(self, table: RecordTable) -> None:
-        labels = labels_of(table)
-        truths = classes_of(labels)
-        seen = self._model.judge(table.has_context).label_counts
+    def add(self, tables: Iterable[Callable[[], RecordTable]]) -> Evaluation:
+        """Tables are read and scored on all cores."""
+        for table, verdicts, lost in Workers().map(self._judge, tables):
+            if len(table.records):
+                self._count(table, verdicts, lost)
+        return self
+
+    def _judge(self, read: Callable[[], RecordTable]) -> tuple[RecordTable, Verdicts, Integers]:
+        """Also find the records that only pre-detection kept from being flagged."""
+        table = read()
         verdicts = self._model.score(table.records, table.has_context, every_detector=True)
+        plain = np.flatnonzero(verdicts["plainly_normal"])
+        unfiltered = self._unfiltered.score(table.records.take(plain), table.has_context)
+        return table, verdicts, plain[unfiltered["class"] != NORMAL]
+
+    def _count(self, table: RecordTable, verdicts: Verdicts, lost: Integers) -> None:
+        truths, answers = classes_of(labels_of(table)), verdicts["class"]
         for name, column in ANSWERS.items():
             self._confusions[name].add(truths, verdicts[column])
-        for label in np.unique(labels[truths != NORMAL]).tolist():
-            chosen = labels == label
-            answers = verdicts["class"][chosen]
-            tally = self._types.setdefault((label, label in seen), Counter())
-            tally["records"] += len(answers)
-            tally["detected"] += int(np.count_nonzero(answers != NORMAL))
-            tally["classified"] += int(np.count_nonzero(answers == truths[chosen]))
-        plain = verdicts["plainly_normal"]
-        lost = self._unfiltered.score(table.records[plain], table.has_context)["class"] != NORMAL
-        self._discarded += np.bincount(truths[plain], minlength=len(CLASSES))
-        self._lost += np.bincount(truths[plain][lost], minlength=len(CLASSES))
-        self._catchable += np.bincount(truths[verdicts["class"] != NORMAL], minlength=len(CLASSES))
+        seen = self._model.judge(table.has_context).label_counts
+        labels, places = distinct_labels(labels_of(table))
+        attacks = truths != NORMAL
+        outcomes = {"records": True, "detected": answers != NORMAL, "classified": answers == truths}
+        for outcome, happened in outcomes.items():
+            for label, count in zip(labels, np.bincount(places[attacks & happened]), strict=False):
+                if count:
+                    self._types.setdefault((label, label in seen), Counter())[outcome] += int(count)
+        check_variety(len(self._types))
+        self._discarded += np.bincount(truths[verdicts["plainly_normal"]], minlength=len(CLASSES))
+        self._lost += np.bincount(truths[lost], minlength=len(CLASSES))
+        self._catchable += np.bincount(truths[answers != NORMAL], minlength=len(CLASSES))
+        self.has_context = table.has_context
 
     def figures(self) -> dict[str, Any]:
         """Return everything as JSON's types."""
@@ -119,10 +144,7 @@ class Evaluation:
 
 def evaluate(model: Model, tables: Iterable[RecordTable]) -> dict[str, Any]:
     """Return `Evaluation.figures` for these tables."""
-    evaluation = Evaluation(model)
-    for table in tables:
-        evaluation.add(table)
-    return evaluation.figures()
+    return Evaluation(model).add(partial(replace, table) for table in tables).figures()
 
 
 def _rates(tallies: Iterable[Counter[str]]) -> dict[str, Any]:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from wirewren.models.arrays import Flags, Floats, Integers, Matrix
+from wirewren.models.parallel.shards import Shards
 
 
 @dataclass(frozen=True)
@@ -20,13 +23,38 @@ class Columns:
 
     @classmethod
     def of(cls, rows: Matrix, cardinalities: Integers) -> Columns:
-        lowest, highest = rows.min(axis=0).astype(float), rows.max(axis=0).astype(float)
+        lowest = rows.min(axis=0, initial=np.inf).astype(float)
+        highest = rows.max(axis=0, initial=-np.inf).astype(float)
         return cls(cardinalities, lowest, highest, (rows == np.rint(rows)).all(axis=0))
+
+    def joined(self, other: Columns) -> Columns:
+        lowest = np.minimum(self.lowest, other.lowest)
+        highest = np.maximum(self.highest, other.highest)
+        return Columns(self.cardinalities, lowest, highest, self.whole & other.whole)
+
+
+class Labelled(NamedTuple):
+    """Rows as an estimator's `fit` takes them."""
+
+    rows: Matrix
+    classes: Integers
+    weights: Floats
+    groups: Integers
+
+
+class Population(NamedTuple):
+    """Distinct rows that need not fit in memory."""
+
+    shards: Shards[Labelled]
+    columns: Columns
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Distinct rows with positive weights. A subset may lack some of the classes."""
+    """Distinct rows with positive weights. A subset may lack some of the classes.
+
+    With a `population`, these rows are a weighted sample of it. A subset has none.
+    """
 
     rows: Matrix
     classes: Integers
@@ -35,18 +63,25 @@ class Examples:
     columns: Columns
     class_count: int
     normal: int  # the class that is no attack
+    population: Shards[Examples] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, chosen: Flags | Integers) -> Examples:
+    def __getitem__(self, chosen: Flags | Integers | slice) -> Examples:
         return replace(
             self,
             rows=self.rows[chosen],
             classes=self.classes[chosen],
             weights=self.weights[chosen],
             groups=self.groups[chosen],
+            population=None,
         )
+
+    @property
+    def shards(self) -> Shards[Examples]:
+        """Every row, for a learner that can work by map and reduce."""
+        return self.population or Shards.one(self)
 
     @property
     def class_weights(self) -> Floats:
@@ -55,19 +90,42 @@ class Examples:
     def balanced(self, strength: float) -> Examples:
         """Even out the attack groups: not at all at 0, to equal weights at 1. Their sum stays."""
         attacks = self.classes != self.normal
-        weights = self.weights / np.bincount(self.groups, self.weights)[self.groups] ** strength
-        weights *= self.weights[attacks].sum() / weights[attacks].sum()
-        return replace(self, weights=np.where(attacks, weights, self.weights))
+        divisors = np.bincount(self.groups, self.weights) ** strength
+        evened = self.weights[attacks] / divisors[self.groups[attacks]]
+        even_out = partial(_evened_out, divisors, self.weights[attacks].sum() / evened.sum())
+        population = self.population and self.population.changed(even_out)
+        return replace(even_out(self), population=population)
 
     def sample(self, size: int, random: np.random.Generator) -> Examples:
         """Draw about `size` rows, sorted by class, and weighted to stand for all of them."""
-        # Part of the chance goes by weight and part evenly by class, so that rare classes stay.
-        share = self.weights / self.weights.sum()
-        share += self.weights / self.class_weights[self.classes] / self.class_count / 2
-        chance = np.minimum(share / share.sum() * size if len(self) > size else np.inf, 1.0)
+        chance = np.ones(len(self))
+        if len(self) > size:
+            chance = chances(self.weights, self.classes, self.class_weights, size)
         drawn = np.flatnonzero(random.random(len(self)) < chance)
         drawn = drawn[np.argsort(self.classes[drawn], kind="stable")]
         return replace(self, weights=self.weights / chance)[drawn]
+
+
+def numbered(
+    class_names: Integers, group_names: Integers, columns: Columns, normal: int, given: Labelled
+) -> Examples:
+    """Number classes and groups by their places among the sorted names."""
+    classes = np.searchsorted(class_names, given.classes)
+    groups = np.searchsorted(group_names, given.groups) * len(class_names) + classes
+    return Examples(given.rows, classes, given.weights, groups, columns, len(class_names), normal)
+
+
+def _evened_out(divisors: Floats, scale: float, examples: Examples) -> Examples:
+    attacks, weights = examples.classes != examples.normal, examples.weights.copy()
+    weights[attacks] = weights[attacks] / divisors[examples.groups[attacks]] * scale
+    return replace(examples, weights=weights)
+
+
+def chances(weights: Floats, strata: Integers, totals: Floats, size: int) -> Floats:
+    """Return each row's chance to be in a sample of about `size`, given its stratum's weight."""
+    # Part of the chance goes by weight and part evenly by stratum, so that rare ones stay.
+    share = weights / totals.sum() + weights / totals[strata] / len(totals) / 2
+    return np.asarray(np.minimum(share / (1 + np.mean(totals > 0) / 2) * size, 1.0))
 
 
 def distinct_rows(rows: Matrix, tags: Integers) -> tuple[Integers, Integers]:

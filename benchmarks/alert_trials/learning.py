@@ -16,7 +16,7 @@ from wirewren.daemon.alerts.eve import Alert
 from wirewren.daemon.learning.adaptation import Request, adapt
 from wirewren.daemon.learning.period import Period
 from wirewren.daemon.scorer import Scorer
-from wirewren.daemon.site import Site
+from wirewren.daemon.settings import load_settings
 from wirewren.daemon.synthetic import scenarios
 from wirewren.daemon.synthetic.conversations import Tcp, Udp
 from wirewren.daemon.synthetic.dice import Dice
@@ -58,11 +58,14 @@ def try_learning(shipped: Model, seed: int, folder: Path) -> None:
     attacks = {7 + 13 * n: _attack(name, seed + n) for n, name in enumerate(ATTACKS)}
 
     # As an analyst would: run it, confirm the listed episodes that are the site's own, run again.
-    inputs, request = Period([folder / "site.arrow"]), Request(Site(), {}, alerts_per_day=10)
+    inputs, request = (
+        Period([folder / "site.arrow"], load_settings(None)),
+        Request(alerts_per_day=10),
+    )
     unattended = adapt(shipped, inputs, request, lambda *_: None)
     own = {alert.id for alert in unattended.suspects if not _names(alert.event, scans)}
     print(f"learn lists {len(unattended.suspects)} episodes; {len(own)} are the site's own")
-    confirmed = adapt(shipped, inputs, Request(Site(), {}, 10, normal_ids=own), lambda *_: None)
+    confirmed = adapt(shipped, inputs, Request(10, normal_ids=own), lambda *_: None)
 
     models = {"shipped": shipped, "unattended": unattended.model, "confirmed": confirmed.model}
     scorers = {name: Scorer(model) for name, model in models.items()}

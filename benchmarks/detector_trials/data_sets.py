@@ -15,12 +15,14 @@ from wirewren.feature_extraction.record_files.reader import read_records
 from wirewren.feature_extraction.schema import RECORD, RecordTable
 from wirewren.models.arrays import Integers, Matrix
 from wirewren.models.classes import CLASSES, TrafficClass, classes_of
+from wirewren.models.corpus.intake import Appetite, Part, take_in
+from wirewren.models.corpus.training_set import TrainingSet
 from wirewren.models.evaluation import Confusion
 from wirewren.models.examples import Columns, Examples
 from wirewren.models.features import FeatureSet
+from wirewren.models.parallel.workers import Workers
 from wirewren.models.settings import KDD_NAMES
 from wirewren.models.training import make_estimator
-from wirewren.models.training_set import Part, TrainingSet
 
 Figures: TypeAlias = Iterator[tuple[str, float]]
 Result = TypeVar("Result")
@@ -72,7 +74,11 @@ class DataSets:
 
 
 def examples_of(table: RecordTable, repeat_power: float = 0.0) -> Examples:
-    rows, classes, weights, groups, _ = TrainingSet.of([Part(table)], FEATURES, repeat_power)
+    workers, source = Workers(threads=1), (0, lambda: [Part(table)])
+    intake = take_in({"kdd": Appetite(FEATURES, False)}, workers.shelf, source)["kdd"]
+    rows, classes, weights, groups = TrainingSet.of(
+        intake, FEATURES, repeat_power, workers, 0
+    ).sample
     columns = Columns.of(rows, np.array(FEATURES.cardinalities))
     return Examples(rows, classes, weights, groups, columns, len(CLASSES), TrafficClass.normal)
 

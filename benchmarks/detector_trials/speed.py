@@ -14,10 +14,12 @@ from mlxtend.frequent_patterns import fpgrowth
 from sklearn.cluster import Birch
 
 from detector_trials.data_sets import BIRCH_SVM, DataFile, DataSets, Figures, cpu_time
-from wirewren.models.apriori.counting import local_counter, make_partition
+from wirewren.models.apriori.counting import counter_for
 from wirewren.models.apriori.items import fit_binning, list_items
 from wirewren.models.apriori.levels import frequent_itemsets
+from wirewren.models.apriori.rounds import run
 from wirewren.models.birch.tree import CFTree
+from wirewren.models.examples import Examples
 from wirewren.models.model import Model
 from wirewren.models.model_file import load_model
 from wirewren.models.scaling import fit_scale
@@ -81,18 +83,18 @@ def _clustering(train: DataFile, random: np.random.Generator) -> Figures:
 
 
 def _mining(train: DataFile, random: np.random.Generator) -> Figures:
-    """Both sides start from binned rows. Packing them into bitsets counts as our time."""
+    """The peer starts from binned rows. Binning and packing them counts as our time."""
     rows = train.rows[random.choice(len(train.rows), _MINED_ROWS, replace=False)]
     columns = train.examples.columns
     binning = fit_binning(columns, fit_scale(columns, "equation10"), 10)
     items, bins = list_items(binning, None), binning.bins(rows)
     held = items.covers[np.arange(len(items.columns))[:, None], bins[items.columns]]
-    frame = pd.DataFrame(held.T)
+    frame, zeros = pd.DataFrame(held.T), np.zeros(len(rows), int)
+    examples = Examples(rows, zeros, np.ones(len(rows)), zeros, columns, 1, 0)
 
     def mine() -> list[tuple[np.ndarray, np.ndarray]]:
-        partition = make_partition(items, bins, np.zeros(len(rows), int), np.ones(len(rows)), 1)
-        count = local_counter([partition])
-        return frequent_itemsets(count, len(items.columns), _SUPPORT * len(rows), _MOST_ITEMS)
+        count = counter_for(examples.shards, binning, items, len(rows))
+        return run(frequent_itemsets(len(items.columns), _SUPPORT * len(rows), _MOST_ITEMS), count)
 
     theirs, found = cpu_time(lambda: fpgrowth(frame, _SUPPORT, max_len=_MOST_ITEMS))
     ours, levels = cpu_time(mine, 2)

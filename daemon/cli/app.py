@@ -12,6 +12,7 @@ from wirewren.daemon.cli import alert_commands, model_commands, service_commands
 from wirewren.daemon.cli.extract_command import extract
 from wirewren.daemon.cli.learn_command import learn
 from wirewren.daemon.cli.terminal import remark
+from wirewren.daemon.cli.train_command import train
 from wirewren.feature_extraction.errors import InputError
 
 # Imports and compiling make many objects that last, and searching them for garbage is in vain.
@@ -30,7 +31,7 @@ app.command()(alert_commands.mark)
 app.command()(learn)
 app.command()(extract)
 app.command()(model_commands.score)
-app.command()(model_commands.train)
+app.command()(train)
 app.command()(model_commands.evaluate)
 app.command()(model_commands.rules)
 app.command()(service_commands.run)

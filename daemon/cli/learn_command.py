@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 def learn(
     inputs: Annotated[
         list[Path],
-        typer.Argument(metavar="CAPTURE-or-RECORDS...", help="The site's traffic, unlabelled."),
+        typer.Argument(
+            metavar="CAPTURE-or-RECORDS...",
+            help="The site's traffic, unlabelled: files, folders or an archive.",
+        ),
     ],
     output: Annotated[Path, typer.Option("-o", "--output", help="The model file to write.")],
     model: ModelOption = SHIPPED_MODEL,
@@ -47,10 +50,9 @@ def learn(
 
     settings = load_settings(config, home_networks=home_networks, state_dir=state_dir)
     check_output(output, inputs)
-    store, period = AlertStore(settings.state_dir), Period(inputs)
+    store, period = AlertStore(settings.state_dir), Period(inputs, settings)
     ids = {alert_id.strip().lower() for alert_id in normal or ()}
-    origin = {"host": settings.sensor}
-    request = Request(settings.site, origin, alerts_per_day, store.marked(), ids, all_normal, seed)
+    request = Request(alerts_per_day, store.marked(), ids, all_normal, seed)
     with progress() as advance:
         result = adapt(load_model(model), period, request, advance)
     save_model(result.model, output)

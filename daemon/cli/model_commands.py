@@ -1,4 +1,4 @@
-"""The commands that make, apply and inspect a model: train, score, evaluate and rules."""
+"""The commands that apply and inspect a model: score, evaluate and rules."""
 
 from __future__ import annotations
 
@@ -6,24 +6,28 @@ import contextlib
 import json
 import sys
 from collections.abc import Iterator
-from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from wirewren.daemon.cli.record_options import (
+    LabelTable,
+    RecordPaths,
+    UtcOffset,
+    record_files,
+    report_unmatched,
+)
 from wirewren.daemon.cli.terminal import printable, progress, remark
 from wirewren.daemon.shipped import SHIPPED_MODEL
 from wirewren.feature_extraction.errors import InputError
 
 if TYPE_CHECKING:
+    from wirewren.feature_extraction.record_files.reader import Unparsed
     from wirewren.feature_extraction.schema import RecordTable
+    from wirewren.models.arrays import Integers
     from wirewren.models.model import Model
-
-
-class Preset(StrEnum):
-    default = "default"
-    paper = "paper"
 
 
 def _checked_rate(rate: float | None) -> float | None:
@@ -32,9 +36,6 @@ def _checked_rate(rate: float | None) -> float | None:
     return rate
 
 
-RecordsArgument = Annotated[
-    Path, typer.Argument(metavar="RECORDS", help="KDD, NSL-KDD or `extract` records, or -.")
-]
 ModelOption = Annotated[
     Path, typer.Option("--model", help="A model file.", show_default="the shipped model")
 ]
@@ -49,46 +50,8 @@ RateOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
-def train(
-    records: Annotated[list[Path], typer.Argument(metavar="RECORDS...", help="Labelled records.")],
-    output: Annotated[Path, typer.Option("-o", "--output", help="The model file to write.")],
-    seed: Annotated[
-        int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same model.")
-    ] = 0,
-    preset: Annotated[
-        Preset, typer.Option(help="`paper` follows each method's paper.")
-    ] = Preset.default,
-    false_alarm_rate: RateOption = None,
-) -> None:
-    """Train a model on labelled records."""
-    from wirewren.models.model_file import save_model
-    from wirewren.models.settings import PRESETS
-    from wirewren.models.training import train_model
-
-    check_output(output, records)
-    with progress() as advance:
-        tables: list[RecordTable] = []
-        for path in records:
-            advance(f"reading {path.name}", 0.0)
-            tables += _labelled_tables(path)
-        with _blaming(*records):
-            sources = [path.name for path in records]
-            model = train_model(tables, PRESETS[preset], seed, sources=sources, progress=advance)
-    if false_alarm_rate is not None:
-        model = model.with_false_alarm_rate(false_alarm_rate)
-    save_model(model, output)
-    for name, judge in model.judges.items():
-        clusters = sum(len(s.clusters.sizes) for s in judge.ensemble.detectors.svm.summaries)
-        remark(
-            f"{name} ensemble: {sum(judge.label_counts.values()):,} records, "
-            f"{len(judge.rules.fuzzy)} fuzzy rules, {clusters:,} clusters, "
-            f"{len(judge.rules.apriori)} Apriori rules"
-        )
-    remark(f"wrote model {model.version} to {output}")
-
-
 def score(
-    records: RecordsArgument,
+    records: RecordPaths,
     model: ModelOption = SHIPPED_MODEL,
     false_alarm_rate: RateOption = None,
 ) -> None:
@@ -96,18 +59,25 @@ def score(
     import numpy as np
 
     from wirewren.daemon.cli.model_output import VERDICT_COLUMNS, verdict_lines
-    from wirewren.feature_extraction.record_files.reader import read_records
+    from wirewren.feature_extraction.record_files.folders import read_in_order
+    from wirewren.feature_extraction.record_files.from_arrow import Needs
     from wirewren.models.classes import CLASSES
+    from wirewren.models.parallel.workers import Workers
 
-    loaded = _load(model, false_alarm_rate)
+    def scored(unparsed: Unparsed) -> tuple[bytes, Integers]:
+        table = _suited(loaded, unparsed.name, unparsed.table())
+        verdicts = loaded.score(table.records, table.has_context, every_detector=True)
+        return verdict_lines(verdicts), np.bincount(verdicts["class"], minlength=len(CLASSES))
+
+    files, loaded = record_files(records).files, _load(model, false_alarm_rate)
     header = (",".join(VERDICT_COLUMNS) + "\n").encode()
     totals = np.zeros(len(CLASSES), int)
-    for table in read_records(records):
-        with _blaming(records):
-            verdicts = loaded.score(table.records, table.has_context, every_detector=True)
-        sys.stdout.buffer.writelines([header, verdict_lines(verdicts)])
-        header = b""  # it waits for the first rows, so that a bad file prints nothing
-        totals += np.bincount(verdicts["class"], minlength=len(CLASSES))
+    with progress(shown=not sys.stdout.isatty()) as advance:
+        pieces = read_in_order(files, Needs(identity=False), advance)
+        for lines, counts in Workers().map(scored, pieces):
+            sys.stdout.buffer.writelines([header, lines])
+            header = b""  # it waits for the first rows, so that a bad file prints nothing
+            totals += counts
     sys.stdout.buffer.write(header)
     sys.stdout.buffer.flush()
     by_class = ", ".join(f"{count:,} {name}" for name, count in zip(CLASSES, totals, strict=True))
@@ -115,26 +85,35 @@ def score(
 
 
 def evaluate(
-    records: RecordsArgument,
+    records: RecordPaths,
     model: ModelOption = SHIPPED_MODEL,
     as_json: JsonOption = False,
     html: Annotated[Path | None, typer.Option(help="Also write a self-contained page.")] = None,
     false_alarm_rate: RateOption = None,
+    labels: LabelTable = None,
+    utc_offset: UtcOffset = None,
 ) -> None:
     """Measure each detector and the ensemble on labelled records."""
     from wirewren.daemon.cli.model_output import print_tables
+    from wirewren.daemon.labelled_input import LabelledInput
     from wirewren.daemon.reports.evaluation_tables import evaluation_tables
     from wirewren.feature_extraction.output import open_output
+    from wirewren.feature_extraction.record_files.folders import read_in_order
     from wirewren.models.evaluation import Evaluation
 
+    def read(unparsed: Unparsed) -> RecordTable:
+        return _suited(loaded, unparsed.name, labelled.table(unparsed))
+
     if html:
-        check_output(html, [records, model])
+        check_output(html, [*records, model, *filter(None, [labels])])
+    files, labelled = record_files(records).files, LabelledInput(labels, utc_offset)
     loaded = _load(model, false_alarm_rate)
-    evaluation = Evaluation(loaded)
-    for table in _labelled_tables(records):
-        with _blaming(records):
-            evaluation.add(table)
-    figures = evaluation.figures()
+    with progress() as advance:
+        pieces = read_in_order(files, labelled.needs, advance)
+        evaluation = Evaluation(loaded).add(partial(read, unparsed) for unparsed in pieces)
+    with _blaming(*records):
+        figures = evaluation.figures()
+    report_unmatched(labelled.labeller, labels)
     if as_json:
         print(json.dumps(figures, indent=2))
     else:
@@ -142,7 +121,8 @@ def evaluate(
     if html:
         from wirewren.daemon.reports.evaluation_page import evaluation_page
 
-        page = evaluation_page(printable(records.name), figures, loaded.judge(table.has_context))
+        names = printable(", ".join(path.absolute().name for path in records))
+        page = evaluation_page(names, figures, loaded.judge(evaluation.has_context))
         with open_output(html) as file:
             file.write(page.encode())
 
@@ -172,19 +152,10 @@ def _load(path: Path, false_alarm_rate: float | None = None) -> Model:
     return model if false_alarm_rate is None else model.with_false_alarm_rate(false_alarm_rate)
 
 
-def _labelled_tables(path: Path) -> Iterator[RecordTable]:
-    """Read a file, and stop at once if it is empty or its labels are missing or unknown."""
-    from wirewren.feature_extraction.record_files.reader import read_records
-    from wirewren.models.classes import classes_of, labels_of
-
-    done = 0
-    for table in read_records(path):
-        with _blaming(path):
-            classes_of(labels_of(table), first_record=done + 1)
-        done += len(table.records)
-        yield table
-    if not done:
-        raise InputError(f"{path}: the file holds no records")
+def _suited(model: Model, name: str, table: RecordTable) -> RecordTable:
+    with _blaming(name):
+        model.judge(table.has_context)
+    return table
 
 
 def check_output(output: Path, inputs: list[Path]) -> None:
@@ -198,7 +169,7 @@ def check_output(output: Path, inputs: list[Path]) -> None:
 
 
 @contextlib.contextmanager
-def _blaming(*paths: Path) -> Iterator[None]:
+def _blaming(*paths: Path | str) -> Iterator[None]:
     """Name the files in an error from code that knows only their records."""
     try:
         yield

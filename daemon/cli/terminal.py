@@ -20,9 +20,9 @@ def remark(line: str) -> None:
 
 
 @contextlib.contextmanager
-def progress() -> Iterator[Advance]:
+def progress(shown: bool = True) -> Iterator[Advance]:
     """Show a bar while standard error is a terminal."""
-    if not sys.stderr.isatty():
+    if not (shown and sys.stderr.isatty()):
         yield lambda _description, _done: None
         return
 

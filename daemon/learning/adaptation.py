@@ -9,12 +9,11 @@ import numpy as np
 
 from wirewren.daemon.alerts.eve import Alert
 from wirewren.daemon.alerts.store import Stored
-from wirewren.daemon.learning.period import Period
+from wirewren.daemon.learning.period import Period, Sighting
 from wirewren.daemon.learning.sampling import Samples, Subject, sample_normal
 from wirewren.daemon.learning.trial import Trial, Trials, run_trials
-from wirewren.daemon.site import Site
 from wirewren.feature_extraction.errors import InputError
-from wirewren.feature_extraction.schema import RECORD, Records
+from wirewren.feature_extraction.schema import RECORD
 from wirewren.models.classes import TrafficClass
 from wirewren.models.model import Model
 from wirewren.models.relearning import Addition, attack_recall, relearn, strictest_threshold
@@ -28,8 +27,6 @@ _SITE_SHARE, _CONFIRMED_SHARE, _MARKED_TRUE_SHARE = 0.2, 0.1, 0.01
 
 @dataclass(frozen=True)
 class Request:
-    site: Site
-    origin: dict[str, str]
     alerts_per_day: float
     marks: Sequence[Stored] = ()
     normal_ids: Collection[str] = ()  # episodes that the user confirms as normal
@@ -51,16 +48,16 @@ class Adaptation:
 def adapt(
     model: Model, period: Period, request: Request, progress: Callable[[str, float], None]
 ) -> Adaptation:
-    def read(work: str, start: float) -> Iterator[Records]:
-        return period.batches(lambda done: progress(work, start + done / 4))
+    def read(judging: Model, work: str, start: float) -> Iterator[Sighting]:
+        return period.judged(judging, lambda done: progress(work, start + done / 4))
 
-    judge, site, origin = model.sensor, request.site, request.origin
+    judge = model.sensor
     if judge is None or (memory := judge.memory) is None:
         raise InputError(
             "this model was not trained on the extractor's own records, so it cannot be adapted; "
             "leave out --model to start from the shipped one"
         )
-    before = run_trials(model, site, origin, [judge.ensemble.threshold], read("judging", 0.0))
+    before = run_trials(model, [judge.ensemble.threshold], read(model, "judging", 0.0))
     if before.connections < FEWEST_CONNECTIONS:
         raise InputError(
             f"only {before.connections} connections to learn from; "
@@ -68,7 +65,7 @@ def adapt(
         )
     suspects, confirmed = _sort_out(before.by_threshold[0].alerts, request)
     events = [alert.event for alert in suspects], [alert.event for alert in confirmed]
-    samples = sample_normal(model, site, *events, read("sampling", 0.25), request.seed)
+    samples = sample_normal(*events, read(model, "sampling", 0.25), request.seed)
 
     additions = list(_additions(samples, request.marks))
     adapted = relearn(
@@ -77,7 +74,7 @@ def adapt(
     lowest, highest = adapted.ensemble.threshold, strictest_threshold(adapted, memory)
     thresholds = np.linspace(lowest, highest, _THRESHOLDS).tolist()
     learned = replace(model, sensor=adapted)
-    trials = run_trials(learned, site, origin, thresholds, read("checking", 0.75))
+    trials = run_trials(learned, thresholds, read(learned, "checking", 0.75))
     after = _within_budget(trials, request.alerts_per_day)
 
     adapted = replace(adapted, ensemble=replace(adapted.ensemble, threshold=after.threshold))

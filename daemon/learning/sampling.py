@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wirewren.daemon.alerts.eve import Event
-from wirewren.daemon.site import Site, ends_of, within
+from wirewren.daemon.learning.period import Sighting
+from wirewren.daemon.site import ends_of, within
 from wirewren.feature_extraction.schema import RECORD, SECOND, Records, address_halves
 from wirewren.models.classes import TrafficClass
-from wirewren.models.model import Model
 
 MAX_ORDINARY, MAX_FLAGGED = 6000, 2000
 _MARGIN = 60 * SECOND  # an attack begins a little before its first flagged record
@@ -86,11 +86,9 @@ class _Spans:
 
 
 def sample_normal(
-    model: Model,
-    site: Site,
     suspects: Sequence[Event],
     confirmed: Sequence[Event],
-    batches: Iterable[Records],
+    sightings: Iterable[Sighting],
     seed: int,
 ) -> Samples:
     """Leave out all that a suspect did, and every flagged record that nobody vouched for.
@@ -101,8 +99,8 @@ def sample_normal(
     random = np.random.default_rng(seed)
     ordinary, vouched = _Reservoir(MAX_ORDINARY, random), _Reservoir(MAX_FLAGGED, random)
     suspect_spans, confirmed_spans = _Spans(suspects), _Spans(confirmed)
-    for records in filter(len, batches):
-        verdicts = model.score(records, has_context=True)
+    judged = ((site, *batch) for _, site, batches in sightings for batch in batches)
+    for site, records, verdicts in judged:
         flagged, innocent = verdicts["class"] != TrafficClass.normal, ~suspect_spans.cover(records)
         senders = ends_of(records, verdicts["class"])[0]
         inside = np.any([within(senders, network) for network in site.home_networks], axis=0)

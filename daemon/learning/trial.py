@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from wirewren.daemon.alerts.eve import Alert, compose
 from wirewren.daemon.episodes.correlator import Correlator, EpisodeReport, Report
+from wirewren.daemon.learning.period import Sighting
 from wirewren.daemon.site import Site
-from wirewren.feature_extraction.schema import SECOND, Records
+from wirewren.feature_extraction.schema import SECOND
 from wirewren.models.classes import TrafficClass
 from wirewren.models.model import Model
 
@@ -32,33 +33,31 @@ class Trials:
 
 def run_trials(
     model: Model,
-    site: Site,
-    origin: dict[str, str],
     thresholds: Sequence[float],
-    batches: Iterable[Records],
+    sightings: Iterable[Sighting],
 ) -> Trials:
     """`thresholds` rise from the model's own."""
     result = Trials([Trial(threshold, []) for threshold in thresholds])
-    runs = [(trial, Correlator(site)) for trial in result.by_threshold]
 
-    def note(trial: Trial, reports: Iterator[Report]) -> None:
+    def note(trial: Trial, reports: Iterator[Report], sensor: str, site: Site) -> None:
         for report in reports:
             if isinstance(report, EpisodeReport) and report.closed:
                 trial.episodes += 1
                 if trial.episodes <= MAX_LISTED:
-                    trial.alerts.append(compose(report, model, site, origin))
+                    trial.alerts.append(compose(report, model, site, {"host": sensor}))
 
     times: list[int] = []
-    for records in filter(len, batches):
-        result.connections += int((records["revision"] == 0).sum())
-        times += int(records["start_time"].min()), int(records["end_time"].max())
-        times = [min(times), max(times)]
-        verdicts = model.score(records, has_context=True)
-        site.allow(records, verdicts)
+    for sensor, site, batches in sightings:
+        runs = [(trial, Correlator(site)) for trial in result.by_threshold]
+        for records, verdicts in batches:
+            result.connections += int((records["revision"] == 0).sum())
+            times += int(records["start_time"].min()), int(records["end_time"].max())
+            times = [min(times), max(times)]
+            site.allow(records, verdicts)
+            for trial, correlator in runs:
+                verdicts["class"][verdicts["score"] <= trial.threshold] = TrafficClass.normal
+                note(trial, correlator.feed(records, verdicts), sensor, site)
         for trial, correlator in runs:
-            verdicts["class"][verdicts["score"] <= trial.threshold] = TrafficClass.normal
-            note(trial, correlator.feed(records, verdicts))
-    for trial, correlator in runs:
-        note(trial, correlator.finish())
+            note(trial, correlator.finish(), sensor, site)
     result.days = max(times[1] - times[0], SECOND) / _DAY if times else 0.0
     return result

@@ -54,7 +54,7 @@ class Labeller:
         entries = read_entries(Path(path), utc_offset)
         labels = [*(entry.label for entry in entries), NORMAL]  # the last is for no entry
         names, codes = np.unique(labels, return_inverse=True)
-        self._names, self._codes = names.tolist(), codes.astype(np.int32)
+        self.names, self._codes = names.tolist(), codes.astype(np.int32)
         self._lines = np.array([entry.line for entry in entries])
         self._matched = np.zeros(len(entries), np.bool_)
         by_shape = defaultdict(list)
@@ -67,7 +67,7 @@ class Labeller:
         first_entry = np.full(len(records), len(self._lines), np.int32)
         for group in self._groups:
             group.match(records, first_entry, self._matched)
-        return TextColumn(self._names, self._codes[first_entry])
+        return TextColumn(self.names, self._codes[first_entry])
 
     def unmatched_lines(self) -> list[int]:
         """Return the table's lines that no record so far has fitted."""

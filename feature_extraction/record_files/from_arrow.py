@@ -8,14 +8,18 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from wirewren.feature_extraction.record_files import cells
-from wirewren.feature_extraction.record_files.columns import FORMAT_KEY, FORMAT_VERSION
+from wirewren.feature_extraction.record_files.columns import (
+    COMMUNITY_ID,
+    FORMAT_KEY,
+    FORMAT_VERSION,
+)
 from wirewren.feature_extraction.schema import (
     CONTEXT_FEATURES,
     FIELDS,
@@ -38,6 +42,20 @@ _SHOWN_CHARACTERS = 40
 _SHOWN_COLUMNS = 4
 
 
+class Needs(NamedTuple):
+    """What a caller wants beyond the features."""
+
+    identity: bool = True  # which takes as long to read as all the features
+    check_label: Callable[[str], object] | None = None  # raises ValueError with a phrase
+
+    def among(self, columns: Sequence[str]) -> list[str]:
+        unused = {COMMUNITY_ID, *(field.name for field in IDENTITY if not self.identity)}
+        return [name for name in columns if cells.column_name(name) not in unused]
+
+
+EVERYTHING = Needs()
+
+
 class BadCellError(ValueError):
     """A cell that cannot be read. `row` counts from 0 within its batch."""
 
@@ -46,7 +64,9 @@ class BadCellError(ValueError):
         self.row = row
 
 
-def from_arrow(batch: pa.RecordBatch, decimal_mark: str = ".") -> RecordTable:
+def from_arrow(
+    batch: pa.RecordBatch, decimal_mark: str = ".", needs: Needs = EVERYTHING
+) -> RecordTable:
     """Convert a batch; raise ValueError if a feature is missing or cannot be read.
 
     Identity columns never cause a failure, since spreadsheets ruin times and scoring needs none.
@@ -65,10 +85,11 @@ def from_arrow(batch: pa.RecordBatch, decimal_mark: str = ".") -> RecordTable:
     has_context = CONTEXT_FEATURES[0].name in columns
     read(KDD_FEATURES + CONTEXT_FEATURES if has_context else KDD_FEATURES)
     has_identity = False
-    with contextlib.suppress(KeyError, ValueError):
-        read(IDENTITY)
-        has_identity = True
-    return RecordTable(records, has_identity, has_context, _labels(columns))
+    if needs.identity:
+        with contextlib.suppress(KeyError, ValueError):
+            read(IDENTITY)
+            has_identity = True
+    return RecordTable(records, has_identity, has_context, _labels(columns, needs))
 
 
 def check_schema(schema: pa.Schema) -> None:
@@ -121,9 +142,14 @@ def _times(column: pa.Array) -> NDArray[np.int64]:
     raise ValueError("not times")
 
 
-def _labels(columns: dict[str, pa.Array]) -> NDArray[np.str_] | None:
+def _labels(columns: dict[str, pa.Array], needs: Needs) -> NDArray[np.str_] | None:
+    def checked(cell: str) -> str:
+        if needs.check_label:
+            needs.check_label(cells.label(cell))
+        return cells.label(cell)
+
     name = next((name for name in LABEL_COLUMNS if name in columns), None)
-    return None if name is None else _each_distinct(columns[name], name, cells.label, np.str_)
+    return None if name is None else _each_distinct(columns[name], name, checked, np.str_)
 
 
 def _each_distinct(

@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TextIO
 
 import pyarrow as pa
@@ -45,8 +46,8 @@ class _Layout:
     header: str = ""
 
 
-def text_pieces(text: TextIO) -> Iterator[Piece]:
-    """Yield the rows of a text file; raise ValueError, with the line, where it is malformed."""
+def text_pieces(text: TextIO) -> Iterator[Callable[[], Piece]]:
+    """Yield what parses each block of a text file, or raises ValueError with the faulty line."""
     blocks = _blocks(text)
     first = next(blocks, "")
     if not first.strip():
@@ -108,13 +109,15 @@ def _decimal_mark(body: str, layout: _Layout) -> str:
     return "."
 
 
-def _delimited_pieces(blocks: Iterator[str], layout: _Layout, decimal_mark: str) -> Iterator[Piece]:
+def _delimited_pieces(
+    blocks: Iterator[str], layout: _Layout, decimal_mark: str
+) -> Iterator[Callable[[], Piece]]:
     # Files that were joined end to end repeat their header.
     skipped = re.compile(rf"\n(?:{_NOT_A_ROW}|\ufeff?{re.escape(layout.header)})(?=\n)")
     first_line = layout.lines_before + 1
     for block in blocks:
         rows = skipped.sub("\n", "\n" + block)
-        yield _delimited_piece(rows, first_line - 1, layout, decimal_mark)
+        yield partial(_delimited_piece, rows, first_line - 1, layout, decimal_mark)
         first_line += block.count("\n")
 
 
@@ -147,11 +150,11 @@ def _delimited_piece(rows: str, first_line: int, layout: _Layout, decimal_mark: 
     )
 
 
-def _json_pieces(blocks: Iterator[str]) -> Iterator[Piece]:
+def _json_pieces(blocks: Iterator[str]) -> Iterator[Callable[[], Piece]]:
     first_line = 1
     for block in blocks:
         if block.strip():
-            yield _json_piece(block, first_line)
+            yield partial(_json_piece, block, first_line)
         first_line += block.count("\n")
 
 

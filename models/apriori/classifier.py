@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wirewren.models.apriori.counting import Counter, Query, local_counter, make_partition
+from wirewren.models.apriori.counting import Counts, Query, counter_for
 from wirewren.models.apriori.items import Binning, Concepts, Items, fit_binning, list_items
-from wirewren.models.apriori.mining import Limits, mine_class
+from wirewren.models.apriori.mining import Limits, every_item, mine_class
 from wirewren.models.apriori.predetection import PatternSearch
+from wirewren.models.apriori.rounds import Search, ask, run, together
 from wirewren.models.apriori.rules import AprioriRules
-from wirewren.models.arrays import NONE
+from wirewren.models.arrays import NONE, Flags
 from wirewren.models.estimator import Classifier
 from wirewren.models.examples import Examples
 from wirewren.models.scaling import Scaling, fit_scale
@@ -33,7 +34,7 @@ class AprioriClassifier(Classifier[AprioriRules]):
     bins, scaling : into how many parts a number's range is cut, and on which `Scaling`.
     concept_levels, concepts : whether items may span several bins, and named groups of categories.
     max_patterns, pattern_confidence, pattern_trim : pre-detection; see `PatternSearch`.
-    partition_rows : the size of the partitions that are counted apart. It changes no rule.
+    partition_rows : the most rows that are counted together. It changes no rule.
 
     Examples
     --------
@@ -57,44 +58,34 @@ class AprioriClassifier(Classifier[AprioriRules]):
     partition_rows: int = 1_000_000
 
     def learn(self, examples: Examples, random: np.random.Generator) -> AprioriRules:
+        for name in ("min_support", "min_confidence", "pattern_confidence"):
+            self._require(name, 0 < getattr(self, name) <= 1, "above 0 and at most 1")
+        self._require("max_items", 1 <= self.max_items <= _MOST_ITEMS, f"1 to {_MOST_ITEMS}")
         binning = fit_binning(
             examples.columns, fit_scale(examples.columns, self.scaling), self.bins
         )
         items = list_items(binning, (self.concepts or {}) if self.concept_levels else None)
-        parts = (
-            examples[np.arange(start, min(start + self.partition_rows, len(examples)))]
-            for start in range(0, len(examples), self.partition_rows)
-        )
-        count = local_counter(
-            make_partition(items, binning.bins(p.rows), p.classes, p.weights, p.class_count)
-            for p in parts
-        )
-        return self.from_counts(count, binning, items, examples.normal)
+        count = counter_for(examples.shards, binning, items, self.partition_rows)
+        return run(self._mine(binning, items, examples.normal), count)
 
-    def from_counts(
-        self, count: Counter, binning: Binning, items: Items, normal: int
-    ) -> AprioriRules:
-        """Mine with any `Counter`: this is all that runs on a cluster's driver."""
-        for name in ("min_support", "min_confidence", "pattern_confidence"):
-            self._require(name, 0 < getattr(self, name) <= 1, "above 0 and at most 1")
-        self._require("max_items", 1 <= self.max_items <= _MOST_ITEMS, f"1 to {_MOST_ITEMS}")
-        totals = count(Query(np.full((1, 1), NONE, np.intp))).weights[0]
+    def _mine(self, binning: Binning, items: Items, normal: int) -> Search[AprioriRules]:
+        whole = yield from ask(Query(every_item(items)))
+        totals = whole.weights[NONE]
         attacks = [kind for kind in range(len(totals)) if kind != normal]
         # Sure rules take what they can first, so that looser ones are needed only for the rest.
         stages = (1 - (1 - self.min_confidence) / 10, self.min_confidence)
         limits = self._limits(stages, self.max_rules // len(attacks))
-        found = [mine_class(count, items, kind, limits) for kind in attacks]
+        searches = [mine_class(items, kind, whole, limits) for kind in attacks]
+        *found, patterns = yield from together(
+            [*searches, self._patterns(binning, items, normal, whole)]
+        )
         rules = np.concatenate(found)
         classes = np.repeat(attacks, [len(part) for part in found])
-        counts = count(Query(rules)).weights
+        counts = (yield from ask(Query(rules))).weights
         right = counts[np.arange(len(rules)), classes]
         supports, confidences = right / totals[classes], right / counts.sum(axis=1)
         order = np.lexsort((-supports, -confidences))
         used = np.unique(rules[rules != NONE])
-
-        limits = self._limits((self.pattern_confidence,), self.max_patterns)
-        normal_rules = mine_class(count, items, normal, limits)
-        search = PatternSearch(count, binning, normal, self.pattern_confidence, self.pattern_trim)
         return AprioriRules(
             binning,
             items.take(used),
@@ -103,10 +94,18 @@ class AprioriClassifier(Classifier[AprioriRules]):
             supports[order],
             confidences[order],
             (confidences * totals.sum() / totals[classes])[order],
-            search.patterns(normal_rules, self.max_patterns),
+            patterns,
             len(totals),
             normal,
         )
+
+    def _patterns(
+        self, binning: Binning, items: Items, normal: int, whole: Counts
+    ) -> Search[Flags]:
+        limits = self._limits((self.pattern_confidence,), self.max_patterns)
+        rules = yield from mine_class(items, normal, whole, limits)
+        search = PatternSearch(binning, normal, self.pattern_confidence, self.pattern_trim)
+        return (yield from search.patterns(rules, self.max_patterns))
 
     def _limits(self, confidences: tuple[float, ...], most_rules: int) -> Limits:
         return Limits(

@@ -1,33 +1,41 @@
 """Map and reduce: how much weight of each class holds each itemset.
 
-`count_partition` is the map, and `add_counts` the reduce. Nothing else in the miner touches rows,
-so whoever can run those two over partitions, here or on a cluster, can be its `Counter`.
+`count_partition` is the map, and `add_counts` the reduce. Nothing else in the miner touches rows.
 """
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from wirewren.feature_extraction.jit import kernel, step
-from wirewren.models.apriori.items import Items
+from wirewren.models.apriori.items import Binning, Items
 from wirewren.models.arrays import NONE, Bits, Floats, Integers, pack_bits
+from wirewren.models.examples import Examples
+from wirewren.models.parallel.shards import Shards
+from wirewren.models.parallel.shelf import Shelf, Shelved
 from wirewren.models.vector_maths import count_ones
 
 _WEIGHT_STEPS = 8  # weights keep three leading bits, so that few runs are needed and sums are exact
+_BLOCK_WORDS = 512
+
+
+class Runs(NamedTuple):
+    """A *run* of words holds rows of one class and one weight."""
+
+    starts: Integers  # with the end of the last run
+    classes: Integers
+    weights: Floats
 
 
 class Partition(NamedTuple):
-    """Rows as bitsets. A *run* of words holds rows of one class and one weight."""
+    """Rows as bitsets."""
 
-    bitsets: Bits  # (items, words)
-    run_starts: Integers  # with the end of the last run
-    run_classes: Integers
-    run_weights: Floats
-    occupied: Bits  # (words): the bits that are rows, not padding
+    bitsets: Shelved  # (items + 1, words); the last, at index NONE, has every row
+    runs: Runs
     class_count: int
 
 
@@ -46,13 +54,28 @@ class Counts(NamedTuple):
     rows: Integers
 
 
-Counter: TypeAlias = Callable[[Query], Counts]
+Counter: TypeAlias = Callable[[Sequence[Query]], list[Counts]]  # one round
 
 
-def make_partition(
-    items: Items, bins: Integers, classes: Integers, weights: Floats, class_count: int
-) -> Partition:
-    """Turn binned rows, (features, rows), into bitsets."""
+def counter_for(
+    shards: Shards[Examples], binning: Binning, items: Items, most_rows: int
+) -> Counter:
+    """Turn every shard into bitsets, once, and return what counts in them."""
+    workers = shards.workers
+    made = shards.map(partial(_partitions_of, binning, items, most_rows, workers.shelf))
+    partitions = [partition for of_shard in made for partition in of_shard]
+    return lambda queries: workers.reduce(partial(count_partition, queries), partitions, add_counts)
+
+
+def _partitions_of(
+    binning: Binning, items: Items, most_rows: int, shelf: Shelf, shard: Examples
+) -> list[Partition]:
+    parts = (shard[start : start + most_rows] for start in range(0, len(shard), most_rows))
+    return [_partition_of(binning, items, shelf, part) for part in parts]
+
+
+def _partition_of(binning: Binning, items: Items, shelf: Shelf, examples: Examples) -> Partition:
+    bins, classes, weights = binning.bins(examples.rows), examples.classes, examples.weights
     fractions, exponents = np.frexp(weights)
     rounded = np.ldexp(np.rint(fractions * _WEIGHT_STEPS) / _WEIGHT_STEPS, exponents)
     levels, level_of_row = np.unique(rounded, return_inverse=True)
@@ -64,40 +87,35 @@ def make_partition(
 
     single_bins = np.zeros((len(bins), items.covers.shape[1], starts[-1]), np.uint64)
     _set_bits(bins, order, places, single_bins)
-    bitsets = np.empty((len(items.columns), starts[-1]), np.uint64)
+    bitsets = np.empty((len(items.columns) + 1, starts[-1]), np.uint64)
     for item, column in enumerate(items.columns):
         np.bitwise_or.reduce(single_bins[column, items.covers[item]], axis=0, out=bitsets[item])
     occupied = np.zeros(starts[-1] * 64, bool)
     occupied[places] = True
-    run_classes, run_levels = np.divmod(runs, max(len(levels), 1))
+    bitsets[-1] = pack_bits(occupied)
+    run_classes, run_levels = np.divmod(runs, len(levels))
     return Partition(
-        bitsets, starts, run_classes, levels[run_levels], pack_bits(occupied), class_count
+        shelf.put(bitsets), Runs(starts, run_classes, levels[run_levels]), examples.class_count
     )
 
 
-def count_partition(partition: Partition, query: Query) -> Counts:
+def count_partition(queries: Sequence[Query], partition: Partition) -> list[Counts]:
     """The map step."""
-    in_target = np.repeat(partition.run_classes == query.target, np.diff(partition.run_starts))
-    wanted = partition.occupied.copy()
-    for itemset in query.covered:
-        holders = np.bitwise_and.reduce(partition.bitsets[itemset[itemset != NONE]])
-        wanted[in_target] &= ~holders[in_target]
-    shape = len(query.itemsets), partition.class_count
-    counts = Counts(np.zeros(shape), np.zeros(shape, np.int64))
-    itemsets = np.ascontiguousarray(query.itemsets)
-    _count(partition, itemsets, wanted, np.empty_like(wanted), counts)
-    return counts
+    bitsets, answers = partition.bitsets.view(), []
+    for itemsets, target, covered in queries:
+        shape = len(itemsets), partition.class_count
+        counts = Counts(np.zeros(shape), np.zeros(shape, np.int64))
+        query = Query(np.array(itemsets, order="C"), int(target), np.array(covered, order="C"))
+        _count(bitsets, partition.runs, query, np.empty((2, bitsets.shape[1]), np.uint64), counts)
+        answers.append(counts)
+    return answers
 
 
-def add_counts(one: Counts, other: Counts) -> Counts:
+def add_counts(ones: list[Counts], others: list[Counts]) -> list[Counts]:
     """The reduce step."""
-    return Counts(one.weights + other.weights, one.rows + other.rows)
-
-
-def local_counter(partitions: Iterable[Partition]) -> Counter:
-    """Map and reduce in this process."""
-    held = list(partitions)
-    return lambda query: functools.reduce(add_counts, (count_partition(p, query) for p in held))
+    return [
+        Counts(a.weights + b.weights, a.rows + b.rows) for a, b in zip(ones, others, strict=True)
+    ]
 
 
 @kernel()
@@ -109,21 +127,30 @@ def _set_bits(bins: Integers, order: Integers, places: Integers, single_bins: Bi
 
 
 @kernel()
-def _count(
-    partition: Partition, itemsets: Integers, wanted: Bits, prefix: Bits, counts: Counts
-) -> None:
-    for index, itemset in enumerate(itemsets):
-        if index == 0 or _differ(itemset[:-1], itemsets[index - 1][:-1]):
-            _intersect(prefix, wanted, wanted)
-            for item in itemset[:-1]:
-                if item != NONE:
-                    _intersect(prefix, prefix, partition.bitsets[item])
-        last = prefix if itemset[-1] == NONE else partition.bitsets[itemset[-1]]
-        for run, kind in enumerate(partition.run_classes):
-            start, end = partition.run_starts[run], partition.run_starts[run + 1]
-            shared = _count_shared(prefix[start:end], last[start:end])
-            counts.rows[index, kind] += shared
-            counts.weights[index, kind] += shared * partition.run_weights[run]
+def _count(bitsets: Bits, runs: Runs, query: Query, work: Bits, counts: Counts) -> None:
+    """A block at a time, so that its part of the bitsets stays in the cache."""
+    for run, kind in enumerate(runs.classes):
+        for start in range(runs.starts[run], runs.starts[run + 1], _BLOCK_WORDS):
+            end = min(start + _BLOCK_WORDS, runs.starts[run + 1])
+            wanted, prefix = work[0, start:end], work[1, start:end]
+            _intersect(wanted, bitsets[-1, start:end], bitsets[-1, start:end])
+            if kind == query.target:
+                for rule in query.covered:
+                    _find_holders(prefix, wanted, bitsets, start, rule)
+                    _remove(wanted, prefix)
+            for index, itemset in enumerate(query.itemsets):
+                if index == 0 or _differ(itemset[:-1], query.itemsets[index - 1][:-1]):
+                    _find_holders(prefix, wanted, bitsets, start, itemset[:-1])
+                shared = _count_shared(prefix, bitsets[itemset[-1], start:end])
+                counts.rows[index, kind] += shared
+                counts.weights[index, kind] += shared * runs.weights[run]
+
+
+@step()
+def _find_holders(holders: Bits, among: Bits, bitsets: Bits, start: int, itemset: Integers) -> None:
+    _intersect(holders, among, among)
+    for item in itemset:
+        _intersect(holders, holders, bitsets[item, start : start + len(holders)])
 
 
 @step()
@@ -138,6 +165,12 @@ def _differ(one: Integers, other: Integers) -> bool:
 def _intersect(result: Bits, one: Bits, other: Bits) -> None:
     for word in range(len(result)):
         result[word] = one[word] & other[word]
+
+
+@step(boundscheck=False)
+def _remove(result: Bits, other: Bits) -> None:
+    for word in range(len(result)):
+        result[word] &= ~other[word]
 
 
 @step(boundscheck=False, forceinline=True)

@@ -2,40 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
-from wirewren.models.apriori.counting import Counter, Query
+from wirewren.models.apriori.counting import Query
+from wirewren.models.apriori.rounds import Search, ask
 from wirewren.models.arrays import Flags, Floats, Integers
 
 
 def search_levels(
-    items: Integers, most_items: int, survives: Callable[[Integers], Flags]
-) -> Iterator[Integers]:
-    """Yield the surviving itemsets of each size. `survives` is one round of map and reduce."""
-    itemsets = np.sort(items)[:, None]
-    for size in range(1, most_items + 1):
-        if size > 1:
-            itemsets = next_candidates(itemsets)
-        if not len(itemsets):
-            return
-        itemsets = itemsets[survives(itemsets)]
-        yield itemsets
+    items: Integers, most_items: int, survives: Callable[[Integers], Search[Flags]]
+) -> Search[list[Integers]]:
+    """Find the surviving itemsets of each size. `survives` is one round of map and reduce."""
+    levels: list[Integers] = []
+    candidates = np.sort(items)[:, None]
+    while len(candidates):
+        levels.append(candidates[(yield from survives(candidates))])
+        if len(levels) == most_items:
+            break
+        candidates = next_candidates(levels[-1])
+    return levels
 
 
 def frequent_itemsets(
-    count: Counter, item_count: int, min_weight: float, most_items: int
-) -> list[tuple[Integers, Floats]]:
-    """Return, for each size, every itemset that rows of `min_weight` hold, and their weight."""
+    item_count: int, min_weight: float, most_items: int
+) -> Search[list[tuple[Integers, Floats]]]:
+    """Find, for each size, every itemset that rows of `min_weight` hold, and their weight."""
     weights = []
 
-    def is_frequent(itemsets: Integers) -> Flags:
-        held: Floats = count(Query(itemsets)).weights.sum(axis=1)
+    def is_frequent(itemsets: Integers) -> Search[Flags]:
+        held: Floats = (yield from ask(Query(itemsets))).weights.sum(axis=1)
         weights.append(held[held >= min_weight])
         return held >= min_weight
 
-    levels = list(search_levels(np.arange(item_count), most_items, is_frequent))
+    levels = yield from search_levels(np.arange(item_count), most_items, is_frequent)
     return list(zip(levels, weights, strict=True))
 
 

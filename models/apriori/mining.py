@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wirewren.models.apriori.counting import Counter, Query
+from wirewren.models.apriori.counting import Counts, Query
 from wirewren.models.apriori.items import Items
 from wirewren.models.apriori.levels import locate, search_levels
+from wirewren.models.apriori.rounds import Search, ask
 from wirewren.models.arrays import NONE, Flags, Floats, Integers
 
 _FIRST_SUPPORT = 0.3  # of the rows that are still uncovered
@@ -37,28 +38,37 @@ class Limits:
     level_width: int  # the most itemsets of one size that are extended
 
 
-def mine_class(count: Counter, items: Items, target: int, limits: Limits) -> Integers:
-    """Return the rules of one class, as (rules, most items) padded with NONE."""
+def mine_class(items: Items, target: int, whole: Counts, limits: Limits) -> Search[Integers]:
+    """Find the rules of one class, as (rules, most items) padded with NONE.
+
+    `whole` has the counts of `every_item`.
+    """
     rules: Integers = np.empty((0, limits.most_items), np.intp)
-    everything = np.full((1, 1), NONE, np.intp)
-    whole_class = count(Query(everything))
-    floor = limits.min_support * whole_class.weights[0, target]
-    min_rows = min(limits.min_rows, whole_class.rows[0, target] // 2)
+    floor = limits.min_support * whole.weights[NONE, target]
+    min_rows = min(limits.min_rows, whole.rows[NONE, target] // 2)
+    singles = whole  # among the rows that no rule covers
     for confidence in limits.confidences:
         support = _FIRST_SUPPORT
         while len(rules) < limits.most_rules:
-            scope = Query(everything, target, rules)
-            totals = count(scope).weights[0]
-            if not totals[target] or totals[target] < floor:
+            left = singles.weights[NONE, target]
+            if not left or left < floor:
                 return rules
-            bar = _Bar(max(support * totals[target], floor), min_rows, confidence)
-            search = _Pass(count, scope, totals, bar, limits)
-            rules = search.cover(search.confident_itemsets(items), items)
-            if len(rules) == len(scope.covered):
-                if bar.weight == floor:
-                    break
+            bar = _Bar(max(support * left, floor), min_rows, confidence)
+            search = _Pass(target, rules, singles, bar, limits)
+            more = yield from search.cover((yield from search.confident_itemsets(items)), items)
+            if len(more) > len(rules):
+                rules = more
+                singles = yield from ask(Query(every_item(items), target, rules))
+            elif bar.weight == floor:
+                break
+            else:
                 support /= _SUPPORT_FALL
     return rules
+
+
+def every_item(items: Items) -> Integers:
+    """Return each item as an itemset, and last the empty one, which all rows hold."""
+    return np.append(np.arange(len(items.columns)), NONE)[:, None]
 
 
 class _Bar(NamedTuple):
@@ -73,52 +83,59 @@ class _Pass:
     """One run of Apriori on the uncovered rows of a class, against all rows of the others."""
 
     def __init__(
-        self, count: Counter, scope: Query, totals: Floats, bar: _Bar, limits: Limits
+        self, target: int, covered: Integers, singles: Counts, bar: _Bar, limits: Limits
     ) -> None:
-        self._count, self._scope, self._bar, self._limits = count, scope, bar, limits
-        self._prior_odds = (totals.sum() - totals[scope.target]) / totals[scope.target]
-        self._parents, self._parent_odds = scope.itemsets, np.empty(0)
+        self._target, self._covered, self._bar, self._limits = target, covered, bar, limits
+        self._singles = self._split(singles)
+        totals = singles.weights[NONE]
+        self._prior_odds = (totals.sum() - totals[target]) / totals[target]
+        self._parents: Integers = np.empty((0, 1), np.intp)
+        self._parent_odds = np.empty(0)
         self._found = [np.empty((0, limits.most_items), np.intp)]
         self._found_weights: list[Floats] = [np.empty(0)]
 
-    def confident_itemsets(self, items: Items) -> Integers:
-        """Return the best supported of them, the shorter first among equals."""
-        for _ in search_levels(self._best_items(items), self._limits.most_items, self._survives):
-            pass
+    def confident_itemsets(self, items: Items) -> Search[Integers]:
+        """Find the best supported of them, the shorter first among equals."""
+        yield from search_levels(self._best_items(items), self._limits.most_items, self._survives)
         order = np.argsort(-np.concatenate(self._found_weights), kind="stable")
         return np.concatenate(self._found)[order[:_SHORTLIST]]
 
-    def cover(self, candidates: Integers, items: Items) -> Integers:
+    def cover(self, candidates: Integers, items: Items) -> Search[Integers]:
         """Add to the rules so far, greedily, while a candidate has support in uncovered rows."""
-        rules = self._scope.covered
+        rules = self._covered
         while len(candidates) and len(rules) < self._limits.most_rules:
-            right, wrong = self._weigh(candidates, rules)
+            right, wrong = yield from self._weigh(candidates, rules)
             fit = (right >= self._bar.weight) & self._is_confident(right, wrong)
             if fit.any():
                 best = np.where(fit, right - wrong, -np.inf).argmax()
-                rules = np.vstack([rules, self._tightened(candidates[best], items, rules)])
+                rule = yield from self._tightened(candidates[best], items, rules)
+                rules = np.vstack([rules, rule])
             candidates = candidates[fit]
         return rules
 
-    def _tightened(self, rule: Integers, items: Items, covered: Integers) -> Integers:
+    def _tightened(self, rule: Integers, items: Items, covered: Integers) -> Search[Integers]:
         """Move each limit away from the other classes, into the gap before the rule's own rows."""
         for place in np.flatnonzero(rule != NONE):
             narrower = items.narrowings(rule[place])
+            if len(narrower) == 1:
+                continue
             variants = np.tile(rule, (len(narrower), 1))
             variants[:, place] = narrower
-            right, _ = self._weigh(variants, covered)
+            right, _ = yield from self._weigh(variants, covered)
             harmless = np.count_nonzero(
                 right >= max(_KEPT_BY_TIGHTENING * right[0], self._bar.weight)
             )
             rule = variants[harmless // 2]
         return rule
 
-    def _weigh(self, itemsets: Integers, covered: Integers) -> tuple[Floats, Floats]:
+    def _weigh(self, itemsets: Integers, covered: Integers) -> Search[tuple[Floats, Floats]]:
+        return self._split((yield from ask(Query(itemsets, self._target, covered))))
+
+    def _split(self, counts: Counts) -> tuple[Floats, Floats]:
         """Return the weight of the target class, or 0 if it has too few rows, and of the rest."""
-        target = self._scope.target
-        weights, rows = self._count(Query(itemsets, target, covered))
-        right = weights[:, target]
-        return right * (rows[:, target] >= self._bar.rows), weights.sum(axis=1) - right
+        right = counts.weights[:, self._target]
+        has_rows = counts.rows[:, self._target] >= self._bar.rows
+        return right * has_rows, counts.weights.sum(axis=1) - right
 
     def _is_confident(self, right: Floats, wrong: Floats) -> Flags:
         return np.asarray(right >= self._bar.confidence * (right + wrong))
@@ -131,15 +148,17 @@ class _Pass:
 
     def _best_items(self, items: Items) -> Integers:
         """Ranges of one feature overlap heavily, so only its most promising few take part."""
-        singles = np.arange(len(items.columns))[:, None]
-        promise = self._promise(*self._weigh(singles, self._scope.covered))
+        promise = self._promise(*self._singles)[:NONE]
         promise[~items.mined] = -np.inf
         order = np.lexsort((-items.covers.sum(axis=1), -promise, items.columns))
         ranks = np.arange(len(order)) - np.searchsorted(items.columns[order], items.columns[order])
         return np.asarray(order[(ranks < _ITEMS_PER_FEATURE) & (promise[order] > 0)])
 
-    def _survives(self, itemsets: Integers) -> Flags:
-        right, wrong = self._weigh(itemsets, self._scope.covered)
+    def _survives(self, itemsets: Integers) -> Search[Flags]:
+        if itemsets.shape[1] == 1:
+            right, wrong = (weights[itemsets[:, 0]] for weights in self._singles)
+        else:
+            right, wrong = yield from self._weigh(itemsets, self._covered)
         odds = wrong / np.maximum(right, 1e-12)
         useful = (right >= self._bar.weight) & (
             odds <= _MIN_SHARPENING * self._odds_before(itemsets)

@@ -5,21 +5,20 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from sklearn.svm import SVC
 
-from wirewren.models.arrays import Floats, Integers, Matrix
+from wirewren.models.arrays import Floats, Integers
 from wirewren.models.birch.clusters import Summary
 from wirewren.models.birch.detector import BirchSvm
+from wirewren.models.birch.growing import Forest
 from wirewren.models.birch.space import Space
 from wirewren.models.birch.svm import Svm
-from wirewren.models.birch.tree import CFTree
 from wirewren.models.estimator import Classifier
 from wirewren.models.examples import Columns, Examples
 from wirewren.models.scaling import Scaling, fit_scale
-
-_PIECE = 4096  # rows that are turned into points at a time
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -61,11 +60,10 @@ class BirchSvmClassifier(Classifier[BirchSvm]):
 
     def learn(self, examples: Examples, random: np.random.Generator) -> BirchSvm:
         space = self.space_for(examples.columns)
-        summaries = []
-        for kind in range(examples.class_count):
-            members = examples[random.permutation(np.flatnonzero(examples.classes == kind))]
-            tree = self.new_tree(space, kind == examples.normal)
-            summaries.append(grow(tree, space, members.rows, members.weights))
+        limits = [self.attack_clusters] * examples.class_count
+        limits[examples.normal] = self.normal_clusters
+        forest = Forest(space, self.threshold, self.branching, limits)
+        summaries = examples.shards.reduce(partial(forest.grown, random), forest.merged)
         return self.from_summaries(space, summaries, examples.normal)
 
     def space_for(self, columns: Columns) -> Space:
@@ -75,10 +73,6 @@ class BirchSvmClassifier(Classifier[BirchSvm]):
         lengths = np.where(columns.whole, 1.0, self.fraction_length)
         by_ratio = np.maximum(scale.span * self.efold_length, 1.0)
         return Space(scale, np.where(scale.logarithmic, by_ratio, lengths))
-
-    def new_tree(self, space: Space, normal: bool) -> CFTree:
-        limit = self.normal_clusters if normal else self.attack_clusters
-        return CFTree(len(space.columns), self.threshold, limit, self.branching)
 
     def from_summaries(self, space: Space, summaries: Sequence[Summary], normal: int) -> BirchSvm:
         """Fit the SVM to clusters alone: those of one tree a class, however they were gathered."""
@@ -97,13 +91,6 @@ class BirchSvmClassifier(Classifier[BirchSvm]):
         weights = np.concatenate(sizes).astype(float) ** self.size_power
         inside = centroids.clip(0, space.lengths[space.columns])[:, axes]
         return SVC(C=self.C, gamma=self.gamma).fit(inside, classes, weights / weights.mean()), axes
-
-
-def grow(tree: CFTree, space: Space, rows: Matrix, weights: Floats) -> Summary:
-    for start in range(0, len(rows), _PIECE):
-        piece = slice(start, start + _PIECE)
-        tree.add(space.points(rows[piece]), weights[piece])
-    return tree.summary()
 
 
 def compile_svm(machine: SVC, axes: Integers, space: Space, class_count: int) -> Svm:

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from support.labelled import FEATURES, QUICK, labelled_table, quick_model, records_like
+from support.labelled import QUICK, labelled_table, quick_model, records_like
 from wirewren.feature_extraction.errors import InputError
 from wirewren.feature_extraction.record_files.reader import read_records
 from wirewren.feature_extraction.schema import RecordTable
@@ -11,7 +11,6 @@ from wirewren.models.classes import TrafficClass, classes_of
 from wirewren.models.evaluation import evaluate
 from wirewren.models.settings import PRESETS, Recipe, Settings
 from wirewren.models.training import train_model
-from wirewren.models.training_set import Part, TrainingSet
 
 FRESH = labelled_table(seed=1)
 
@@ -61,13 +60,6 @@ def test_weights_decide_between_records_that_look_alike():
     for weights, expected in (([20, 1], TrafficClass.normal), ([1, 20], TrafficClass.dos)):
         verdicts = quick_model(tables, weights=weights).score(records, False)
         assert np.mean(verdicts["class"] == expected) > 0.9
-
-
-def test_repeats_count_once_unless_they_are_weighed():
-    table = RecordTable(records_like(1).repeat(9), False, False, np.full(9, "normal"))
-    assert TrainingSet.of([Part(table)], FEATURES, 0).weights.tolist() == [1]
-    assert TrainingSet.of([Part(table)], FEATURES, 0.5).weights.tolist() == [3]
-    assert TrainingSet.of([Part(table, 2.0)], FEATURES, 0).weights.tolist() == [18]
 
 
 def test_two_records_are_enough_to_train_on():

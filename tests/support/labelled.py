@@ -1,11 +1,13 @@
 """A small, seeded world of labelled records, and settings that learn it quickly."""
 
 import functools
+from dataclasses import replace
 
 import numpy as np
 
 from wirewren.feature_extraction.schema import FIELDS, KDD_FEATURES, RECORD, Kind, RecordTable
 from wirewren.models.classes import classes_of
+from wirewren.models.corpus.intake import Part
 from wirewren.models.examples import Columns, Examples
 from wirewren.models.features import FeatureSet
 from wirewren.models.settings import KDD_NAMES, Settings
@@ -84,6 +86,15 @@ def examples(seed=0):
     rows, groups = FEATURES.matrix(table.records), np.unique(table.labels, return_inverse=True)[1]
     columns = Columns.of(rows, np.array(FEATURES.cardinalities))
     return Examples(rows, classes_of(table.labels), np.ones(len(rows)), groups, columns, 5, 0)
+
+
+def sources_of(table, count):
+    """The table in consecutive pieces, as `train_on` takes them."""
+    pieces = zip(
+        np.array_split(table.records, count), np.array_split(table.labels, count), strict=True
+    )
+    parts = [Part(replace(table, records=records, labels=labels)) for records, labels in pieces]
+    return [functools.partial(list, [part]) for part in parts]
 
 
 def quick_model(tables, seed=0, **options):

@@ -3,6 +3,9 @@ import json
 import pytest
 
 from support.program import wirewren
+from wirewren.daemon.learning.period import Period
+from wirewren.daemon.learning.trial import run_trials
+from wirewren.daemon.settings import load_settings
 from wirewren.daemon.synthetic import scenarios
 from wirewren.daemon.synthetic.dice import Dice
 from wirewren.daemon.synthetic.logins import Ssh
@@ -63,3 +66,17 @@ def test_too_little_traffic_is_refused(tmp_path):
     scenarios.build("teardrop", 1).write_pcap(tmp_path / "few.pcap")
     status, _, (line,) = wirewren("learn", tmp_path / "few.pcap", "-o", tmp_path / "m")
     assert status == 1 and "connections to learn from" in line
+
+
+def test_an_archives_sensors_keep_their_own_episodes_and_allow_lists(tmp_path):
+    capture = day(tmp_path / "day.pcap", 6000, "10.3.0.4")
+    for sensor in ("east", "north", "west"):
+        (folder := tmp_path / f"archive/sensor={sensor}/date=2024-03-01").mkdir(parents=True)
+        wirewren("extract", capture, "-o", folder / "0.parquet")
+    settings = load_settings(None, sensors={"north": {"allow": [{"network": SCANNER}]}})
+    sightings = Period([tmp_path / "archive"], settings).judged(
+        model := load_model(settings.model), lambda _: None
+    )
+    (trial,) = run_trials(model, [model.sensor.ensemble.threshold], sightings).by_threshold
+    scans = [alert.event["host"] for alert in trial.alerts if alert.event["src_ip"] == SCANNER]
+    assert scans == ["east", "west"]

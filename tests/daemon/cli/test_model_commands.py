@@ -2,14 +2,19 @@ import csv
 import io
 import json
 import re
+import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from support.labelled import kdd_text, labelled_table, small_model
+from support.program import WIREWREN
 from wirewren.daemon.cli.app import main
+from wirewren.feature_extraction.record_files.writer import write_records
+from wirewren.feature_extraction.schema import address_halves
 from wirewren.models.classes import CLASSES
 from wirewren.models.model_file import load_model, save_model
 
@@ -88,7 +93,10 @@ def test_rules_prints_both_kinds_in_words_or_json(wirewren):
         (None, "the records have no labels"),
         (np.full(2280, "normal"), "there is only one class, normal"),
         (np.resize(["smurf", "satan"], 2280), "no record is normal"),
-        (np.resize(["normal", "smurf", "smurph"], 2280), "unknown label 'smurph' in record 3"),
+        (
+            np.resize(["normal", "smurf", "smurph"], 2280),
+            "line 3, column label: 'smurph.' is an unknown",
+        ),
     ],
 )
 def test_records_that_cannot_train_get_one_line(wirewren, tmp_path, labels, cause):
@@ -116,3 +124,48 @@ def test_a_wrong_file_is_named_before_any_output(wirewren, command, message):
 
 def test_a_rate_given_in_percent_is_wrong_usage(wirewren):
     assert wirewren("score", "fresh.csv", "--false-alarm-rate", "5")[0] == 2
+
+
+def test_a_folder_gives_what_its_records_give_in_one_file(wirewren, tmp_path):
+    lines = kdd_text(FRESH).splitlines(keepends=True)
+    (tmp_path / "days").mkdir()
+    for day in range(12):
+        (tmp_path / f"days/{day}.csv").write_text("".join(lines[190 * day : 190 * (day + 1)]))
+    for command in ("score", "evaluate"):
+        whole, parts = (
+            wirewren(command, r, "--model", "small.model") for r in ("fresh.csv", "days")
+        )
+        assert whole == parts and whole[0] == 0
+    for records in ("fresh.csv", "days"):
+        assert wirewren("train", records, "-o", f"{records}.model")[0] == 0
+    whole, parts = (load_model(tmp_path / f"{name}.model") for name in ("fresh.csv", "days"))
+    assert replace(parts, sources=whole.sources).version == whole.version
+    assert not list(tmp_path.glob("wirewren-scratch*"))
+
+
+def test_a_table_of_attacks_labels_an_archive(wirewren, tmp_path):
+    records = labelled_table(kinds=["web", "portsweep"], has_context=True)
+    records.records["src_ip"] = address_halves("10.0.0.1")
+    records.records["src_ip"][records.labels == "portsweep"] = address_halves("192.0.2.7")
+    (day := tmp_path / "archive/sensor=a/date=2024-03-01").mkdir(parents=True)
+    with write_records(day / "0.parquet") as writer:
+        writer.write(records.records)
+    (tmp_path / "truth.csv").write_text("label,src_ip\nportsweep,192.0.2.7\ndos,192.0.2.9\n")
+
+    assert "give --labels" in wirewren("train", "archive", "-o", "m")[2]
+    status, _, err = wirewren("train", "archive", "--labels", "truth.csv", "-o", "m")
+    assert status == 0 and "truth.csv: 1 line matched no record: 3" in err
+    assert load_model(tmp_path / "m").sensor.label_counts == {"normal": 900, "portsweep": 150}
+    _, out, _ = wirewren("evaluate", "archive", "--labels", "truth.csv", "--model", "m", "--json")
+    assert json.loads(out)["ensemble"]["classes"]["probe"]["records"] == 150
+    assert "needs the addresses" in wirewren("evaluate", "fresh.csv", "--labels", "truth.csv")[2]
+
+
+def test_a_stopped_training_leaves_no_working_files(tmp_path):
+    command = [WIREWREN, "train", "-", "-o", tmp_path / "m"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as training:
+        while not list(tmp_path.iterdir()) and training.poll() is None:
+            time.sleep(0.05)
+        training.stdin.write(kdd_text(FRESH).encode())  # more than a pipe holds, so it is reading
+        training.terminate()
+    assert training.returncode == 143 and not list(tmp_path.iterdir())

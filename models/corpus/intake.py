@@ -1,0 +1,127 @@
+"""The one pass over the input: labelled records become piles, for each ensemble."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from wirewren.feature_extraction.schema import RecordTable
+from wirewren.models.arrays import Bits, Floats
+from wirewren.models.classes import CLASSES, check_variety, classes_of, distinct_labels, labels_of
+from wirewren.models.corpus import piles
+from wirewren.models.corpus.piles import Entries, Layer, entry_type, joined, keys_of, pile_up
+from wirewren.models.features import FeatureSet
+from wirewren.models.parallel.shelf import Shelf
+
+_SOURCE_SHIFT = 40  # a record's place is its source's number, then its own
+_TAKEN_ROWS = 1 << 15  # from a table at a time
+
+
+class Part(NamedTuple):
+    table: RecordTable
+    weights: Floats | float | None = None
+    origin: str = ""
+
+
+Source: TypeAlias = Callable[[], Iterable[Part]]  # called by the worker that is to read it
+
+
+class Appetite(NamedTuple):
+    """What one ensemble takes from the input."""
+
+    features: FeatureSet
+    needs_context: bool
+
+
+@dataclass
+class Intake:
+    """What some sources held for one ensemble."""
+
+    layers: list[Layer] = field(default_factory=list)
+    label_counts: Counter[str] = field(default_factory=Counter)  # of records, repeats included
+    tags: dict[int, tuple[str, str]] = field(default_factory=dict)  # to origin and label
+    is_weighted: bool = False
+
+    def add(self, later: Intake) -> None:
+        self.layers += later.layers
+        self.label_counts.update(later.label_counts)
+        self.tags |= later.tags
+        self.is_weighted |= later.is_weighted
+        check_variety(len(self.label_counts))
+
+    def shortfall(self) -> str | None:
+        """Say why these records cannot train an ensemble, if so."""
+        labels = np.array([label for _, label in self.tags.values()], np.str_)
+        present = {CLASSES[kind] for kind in classes_of(labels)}
+        need = "training needs normal records and attacks"
+        if not present:
+            return "there are no records to train on"
+        if len(present) == 1:
+            return f"there is only one class, {present.pop()}: {need}"
+        return None if "normal" in present else f"no record is normal: {need}"
+
+
+def take_in(
+    appetites: Mapping[str, Appetite], shelf: Shelf, numbered: tuple[int, Source]
+) -> dict[str, Intake]:
+    """The map step: read one source."""
+    number, source = numbered
+    pilers = {name: _Piler(appetite.features, shelf) for name, appetite in appetites.items()}
+    place = number << _SOURCE_SHIFT
+    for part in source():
+        size = len(part.table.records)
+        for name, piler in pilers.items():
+            if part.table.has_context or not appetites[name].needs_context:
+                for start in range(0, size, _TAKEN_ROWS):
+                    piler.take(part, slice(start, start + _TAKEN_ROWS), place + start)
+        place += size
+    return {name: piler.finish() for name, piler in pilers.items()}
+
+
+class _Piler:
+    def __init__(self, features: FeatureSet, shelf: Shelf) -> None:
+        self._features, self._shelf = features, shelf
+        self._intake = Intake()
+        self._waiting: list[Entries] = []
+
+    def take(self, part: Part, chosen: slice, place: int) -> None:
+        names, codes = distinct_labels(labels_of(part.table)[chosen])
+        check_variety(len(names))
+        rows = self._features.matrix(part.table.records[chosen])
+        weights = np.broadcast_to(
+            1.0 if part.weights is None else part.weights, len(part.table.records)
+        )[chosen]
+        if not (np.isfinite(weights) & (weights >= 0)).all():
+            raise ValueError("a weight must be a number, and not negative")
+        tags = _hashes(f"{part.origin!r}{name}" for name in names)
+        entries = np.empty(len(rows), entry_type(rows.shape[1]))
+        entries["key"], entries["tag"] = keys_of(rows, _hashes(names)[codes]), tags[codes]
+        entries["first"] = np.arange(place, place + len(rows))
+        entries["weight"], entries["row"] = weights, rows
+        self._waiting.append(entries if weights.all() else entries.compress(weights > 0))
+
+        counts = Counter(dict(zip(names, np.bincount(codes).tolist(), strict=True)))
+        taught = np.flatnonzero(np.bincount(codes, weights))
+        met = {int(tags[code]): (part.origin, names[code]) for code in taught}
+        self._intake.add(Intake([], counts, met, part.weights is not None))
+        if sum(map(len, self._waiting)) >= piles.PILE_ROWS:
+            self._pile_up()
+
+    def finish(self) -> Intake:
+        self._pile_up()
+        return self._intake
+
+    def _pile_up(self) -> None:
+        if any(map(len, self._waiting)):
+            entries, self._waiting = joined(self._waiting), []
+            self._intake.layers.append(pile_up(self._shelf, entries))
+
+
+def _hashes(texts: Iterable[str]) -> Bits:
+    digests = (hashlib.blake2b(ascii(text).encode(), digest_size=8).digest() for text in texts)
+    return np.frombuffer(b"".join(digests), "<u8")
