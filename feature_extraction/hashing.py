@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wirewren.feature_extraction.jit import step
-from wirewren.feature_extraction.machine import folded_product
+from wirewren.feature_extraction.machine import folded_product, prefetch, signed
 from wirewren.feature_extraction.schema import Records
 
 Words: TypeAlias = NDArray[np.int64]
@@ -65,6 +65,21 @@ def find(index: Words, entries: Records, key: Words, hashed: int) -> int:
                 return slot
         cell = (cell + 1) & mask
     return NONE
+
+
+@step(forceinline=True, boundscheck=False)
+def fetch_cell(index: Words, hashed: int) -> None:
+    prefetch(index, hashed & len(index) - 1)
+
+
+@step(forceinline=True, boundscheck=False)
+def likely_slot(index: Words, hashed: int) -> int:
+    """Go by the hash alone, which touches no entry. That is enough to fetch one early."""
+    mask = len(index) - 1
+    cell = hashed & mask
+    while index[cell] != 0 and index[cell] >> 32 != hashed:
+        cell = (cell + 1) & mask
+    return signed((index[cell] & _SLOT_MASK) - 1)
 
 
 @step(forceinline=True, boundscheck=False)

@@ -20,9 +20,17 @@ Bytes: TypeAlias = NDArray[np.uint8]
 # silently gives a float. This widens to the signed 64 bits that all our arithmetic uses.
 signed = cast(Callable[[Any], int], np.int64)
 
+WORD_BITS = 64
+
 _INT32, _INT64, _INT128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
 _CACHE_LINE = 64
 _FOR_READING = (0, 3, 1)  # LLVM's words for: read, keep close, data
+
+
+def aligned_zeros(count: int, dtype: np.dtype[np.void]) -> NDArray[np.void]:
+    """Start an array on a cache line, so that its entries straddle no more lines than they must."""
+    room = np.zeros(count * dtype.itemsize + _CACHE_LINE, np.uint8)
+    return np.ndarray(count, dtype, room, -room.ctypes.data % _CACHE_LINE)
 
 
 def _big_endian_reader(width: int) -> Any:
@@ -81,8 +89,9 @@ def _prefetch(_typing: Any, array: Any, _index: Any) -> Any:
         size = context.get_abi_sizeof(context.get_data_type(array.dtype))
         signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
         hint = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        for line in range(0, size, _CACHE_LINE):
-            builder.call(hint, [builder.gep(start, [_INT64(line)]), *map(_INT32, _FOR_READING)])
+        may_straddle = size > 8
+        for byte in [*range(0, size, _CACHE_LINE), *[size - 1] * may_straddle]:
+            builder.call(hint, [builder.gep(start, [_INT64(byte)]), *map(_INT32, _FOR_READING)])
         return context.get_dummy_value()
 
     return types.none(array, types.int64), emit
@@ -108,6 +117,31 @@ def _move_to_front(_typing: Any, array: Any, _index: Any) -> Any:
     return (types.none(array, types.int64), emit) if array.layout == "C" else None
 
 
+def _matches(_typing: Any, column: Any, _key: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        first = context.make_array(column)(context, builder, args[0]).data
+        lanes = ir.VectorType(first.type.pointee, WORD_BITS)
+        values = builder.load(builder.bitcast(first, lanes.as_pointer()), align=1)
+        key = builder.insert_element(lanes(None), builder.trunc(args[1], lanes.element), _INT32(0))
+        keys = builder.shuffle_vector(key, key, ir.VectorType(_INT32, WORD_BITS)(None))
+        return builder.bitcast(builder.icmp_unsigned("==", values, keys), _INT64)
+
+    return (types.int64(column, types.int64), emit) if column.layout == "C" else None
+
+
+def _count_ones(_typing: Any, word: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return (types.int64(word), emit) if word.bitwidth == WORD_BITS else None
+
+
+# (column, key): a word whose bits say which of the first 64 numbers equal the key. Unchecked.
+matches = intrinsic(_matches)
+
+# (word): how many of its bits are set.
+count_ones = intrinsic(_count_ones)
+
 # (records, index): put that record first, and those before it one place on. Unchecked.
 move_to_front = intrinsic(_move_to_front)
 
@@ -117,5 +151,6 @@ zero = intrinsic(_zero)
 # The two halves of a 128-bit product, combined with xor.
 folded_product = intrinsic(_folded_product)
 
-# (array, index): start loading that element into the cache. Any index is harmless.
+# (array, index): start loading that element, or that row's first, into the cache.
+# Any index is harmless.
 prefetch = intrinsic(_prefetch)

@@ -15,12 +15,13 @@ from wirewren.feature_extraction import hashing
 from wirewren.feature_extraction.decoding.packet import KEY_WORDS
 from wirewren.feature_extraction.hashing import NONE, Words
 from wirewren.feature_extraction.jit import step
-from wirewren.feature_extraction.machine import signed
+from wirewren.feature_extraction.machine import aligned_zeros, signed
 from wirewren.feature_extraction.schema import SECOND, Records, Row
 
 HOLD = 3 * SECOND
 NEVER = (1 << 63) - 1
 SOURCE, DESTINATION = 0, 1
+LOOKAHEAD = 8  # packets or reviews between fetching something and needing it
 
 
 class Queue(IntEnum):
@@ -81,6 +82,7 @@ CONNECTION = np.dtype(
         ("due", "i8"),
         ("earlier", "i4"),
         ("later", "i4"),
+        ("far_later", "i4"),  # only a hint for fetching: the one queued LOOKAHEAD places on
         ("started", "i8"),  # clock of its first packet
         ("start_time", "i8"),  # that packet's own timestamp
         ("recorded", "i8"),  # clock of its last record
@@ -94,7 +96,12 @@ CONNECTION = np.dtype(
     align=True,
 )
 
-_QUEUE = np.dtype([(name, "i8") for name in ("first", "last", "length", "delay", "due")])
+_QUEUE = np.dtype(
+    [
+        *((name, "i8") for name in ("first", "last", "length", "delay", "due", "arrivals")),
+        ("newest", "i4", (LOOKAHEAD,)),  # a ring
+    ]
+)
 _STATE = np.dtype([(name, "i8") for name in ("now", "next_due", "used", "free", "untouched")])
 
 
@@ -102,14 +109,16 @@ class Table(NamedTuple):
     connections: Records
     cells: Words
     queues: Records
+    fetched: Words  # the slots last fetched for coming reviews, oldest first
     state: Row
 
 
 def new_table(capacity: int) -> Table:
     return Table(
-        np.zeros(capacity, CONNECTION),
+        aligned_zeros(capacity, CONNECTION),
         hashing.new_index(capacity),
-        np.array([(NONE, NONE, 0, _DELAYS[queue], NEVER) for queue in Queue], _QUEUE),
+        np.array([(NONE, NONE, 0, _DELAYS[queue], NEVER, 0, 0) for queue in Queue], _QUEUE),
+        np.zeros(LOOKAHEAD // 2, np.int64),
         np.array([(0, NEVER, 0, NONE, 0)], _STATE)[0],
     )
 
@@ -149,6 +158,9 @@ def enqueue(table: Table, slot: int, which: Queue) -> None:
         table.connections[queue.last]["later"] = slot
     queue.last = slot
     queue.length += 1
+    place = queue.arrivals % LOOKAHEAD
+    table.connections[queue.newest[place]]["far_later"] = queue.newest[place] = slot
+    queue.arrivals += 1
 
 
 @step(forceinline=True, boundscheck=False)

@@ -16,6 +16,7 @@ from wirewren.feature_extraction.connections.review import (
 )
 from wirewren.feature_extraction.connections.table import (
     DESTINATION,
+    LOOKAHEAD,
     SOURCE,
     Queue,
     Table,
@@ -39,7 +40,6 @@ from wirewren.feature_extraction.schema import RECORD, SECOND, Records, Row
 BATCH_RECORDS = 1 << 12
 MAX_STRAYS = 16  # more late packets than this are a connection of their own
 _NEWS_INTERVAL = SECOND
-_LOOKAHEAD = 8
 
 
 class Tracker:
@@ -207,22 +207,31 @@ def _take_in(
 
 
 @step(forceinline=True, boundscheck=False)
-def _look_ahead(table: Table, packets: Records, at: int) -> None:
-    """Fetch the index cell of a coming packet, and the connection of a nearer one."""
-    if at + 2 * _LOOKAHEAD < len(packets):
-        mask = len(table.cells) - 1
-        prefetch(table.cells, packets[at + 2 * _LOOKAHEAD]["hash"] & mask)
-        cell = table.cells[packets[at + _LOOKAHEAD]["hash"] & mask]
-        prefetch(table.connections, (cell & 0xFFFFFFFF) - 1)
+def _look_ahead(table: Table, inspector: Inspector, batch: PacketBatch, at: int) -> None:
+    """Fetch a far packet, the index cell of a nearer one, and all that a near one will need."""
+    packets = batch.packets
+    if at + 2 * LOOKAHEAD < len(packets):
+        prefetch(packets, at + 3 * LOOKAHEAD)
+        hashing.fetch_cell(table.cells, signed(packets[at + 2 * LOOKAHEAD]["hash"]))
+        packet: Row = packets[at + LOOKAHEAD]
+        slot = hashing.likely_slot(table.cells, signed(packet.hash))
+        prefetch(table.connections, table.state.free if slot == NONE else slot)
+        if packet.size:
+            prefetch(inspector.findings, slot)
+            prefetch(batch.data, packet.origin + packet.payload_at)
 
 
 @step(forceinline=True, boundscheck=False)
-def _look_behind(table: Table, slot: int) -> None:
-    """Fetch what the next reviews in this connection's queue will need."""
-    following = table.connections[slot]["later"]
-    if following != NONE:
-        prefetch(table.cells, table.connections[following]["hash"] & len(table.cells) - 1)
-        prefetch(table.connections, table.connections[following]["later"])
+def _look_behind(table: Table, inspector: Inspector, slot: int) -> None:
+    """Fetch a connection whose review comes soon, and what one fetched earlier refers to."""
+    fetched, arrived = table.fetched, table.fetched[0]
+    for at in range(LOOKAHEAD // 2 - 1):
+        fetched[at] = fetched[at + 1]
+    fetched[-1] = table.connections[slot]["far_later"]
+    prefetch(table.connections, fetched[-1])
+    hashing.fetch_cell(table.cells, signed(table.connections[arrived]["hash"]))
+    if table.connections[arrived]["inspection"] > inspection.NOT_INSPECTED:
+        prefetch(inspector.findings, arrived)
 
 
 @step()
@@ -276,10 +285,10 @@ def _track(
             elif state.used == len(table.connections):
                 slot, must_end = _give_up(table, counters)
             else:
-                _look_ahead(table, packets, done)
+                _look_ahead(table, inspector, batch, done)
                 _take_in(table, inspector, batch, packets[done], counters)
                 done += 1
                 continue
-        _look_behind(table, slot)
+        _look_behind(table, inspector, slot)
         review(table, inspector, slot, must_end, output, counters)
     return done

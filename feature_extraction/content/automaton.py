@@ -38,7 +38,7 @@ _PROTOCOL = np.dtype(
 
 
 class Automaton(NamedTuple):
-    moves: NDArray[np.uint16]  # state, byte -> state
+    moves: NDArray[np.uint16]  # byte, state -> state; this way round, a move is one load
     match_of: NDArray[np.uint16]  # state -> row of `effects`, or 0
     effects: NDArray[np.uint16]  # match, protocol, direction, phase -> bits
     protocol_of: NDArray[np.uint8]  # port -> protocol
@@ -70,21 +70,22 @@ def compile_patterns(patterns: PatternSet) -> Automaton:
             moves[0, ord("\n")],
             protocol.telnet_options,
         )
-    return Automaton(moves, match_of, np.array(effects), protocol_of, protocols)
+    return Automaton(np.ascontiguousarray(moves.T), match_of, np.array(effects), protocol_of, protocols)
 
 
 def _trie(patterns: list[Pattern]) -> tuple[list[dict[int, int]], dict[int, list[Pattern]]]:
     """Return each state's children by byte, and the patterns that end in a state."""
-    children: list[dict[int, int]] = [{}]
+    spellings = [(bytes(text.translate(_FOLD)), p) for p in patterns for text in p.spellings()]
+    prefixes = {text[:end] for text, _ in spellings for end in range(len(text) + 1)} | {b""}
+    # Shallow states are the busy ones, so they are numbered together and share cache lines.
+    states = {prefix: state for state, prefix in enumerate(sorted(sorted(prefixes), key=len))}
+    children: list[dict[int, int]] = [{} for _ in states]
+    for prefix, state in states.items():
+        if prefix:
+            children[states[prefix[:-1]]][prefix[-1]] = state
     endings: dict[int, list[Pattern]] = {}
-    for pattern in patterns:
-        for spelling in pattern.spellings():
-            state = 0
-            for byte in spelling.translate(_FOLD):
-                state = children[state].setdefault(byte, len(children))
-                if state == len(children):
-                    children.append({})
-            endings.setdefault(state, []).append(pattern)
+    for text, pattern in spellings:
+        endings.setdefault(states[text], []).append(pattern)
     return children, endings
 
 

@@ -54,7 +54,7 @@ def scan(automaton: Automaton, findings: Row, direction: int, text: Bytes) -> No
         byte = be8(text, at)
         if has_options and _is_telnet_command(stream, byte):
             continue
-        state, prompt = automaton.moves[state, byte], 0
+        state, prompt = automaton.moves[byte][state], 0
         match = automaton.match_of[state]
         if match:
             effects = signed(automaton.effects[match, findings.protocol, direction, findings.phase])

@@ -13,12 +13,14 @@ from wirewren.feature_extraction.decoding import fragments, ip, links, transport
 from wirewren.feature_extraction.decoding.packet import PACKET, SKIP_REASONS, UDP, Next, Step
 from wirewren.feature_extraction.hashing import NONE, Words, keyed_hash
 from wirewren.feature_extraction.jit import kernel, step
-from wirewren.feature_extraction.machine import Bytes, signed
+from wirewren.feature_extraction.machine import Bytes, prefetch, signed
 from wirewren.feature_extraction.schema import Records, Row
 
 MAX_LAYERS = 32
 _BATCH_PACKETS = 1 << 12
 _REBUILT_BYTES = 1 << 20
+_LOOKAHEAD = 8
+_USUAL_HEADERS = 54  # bytes
 
 
 class PacketBatch(NamedTuple):
@@ -164,6 +166,12 @@ def _start_packet(frame: Row, packet: Row, work: _Workspace) -> Next:
     return layer
 
 
+@step(forceinline=True)
+def _fetch_headers(data: Bytes, frame: Row) -> None:
+    prefetch(data, frame.offset)
+    prefetch(data, frame.offset + _USUAL_HEADERS)
+
+
 @kernel()
 def _decode(
     data: Bytes, frames: Records, until: int, reassembly: fragments.Reassembly, work: _Workspace
@@ -182,6 +190,7 @@ def _decode(
             rebuilt += packet.captured
             work.counters.bad_datagrams += packet.wrong_fragment > 0
         elif used < len(frames):
+            _fetch_headers(data, frames[min(used + _LOOKAHEAD, len(frames) - 1)])
             layer = _start_packet(frames[used], packet, work)
             used += 1
         else:

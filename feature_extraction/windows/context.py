@@ -15,7 +15,7 @@ import numpy as np
 from wirewren.feature_extraction.decoding.packet import is_ipv4
 from wirewren.feature_extraction.hashing import Words
 from wirewren.feature_extraction.jit import step
-from wirewren.feature_extraction.machine import folded_product, move_to_front, signed, zero
+from wirewren.feature_extraction.machine import aligned_zeros, folded_product, move_to_front, prefetch, signed, zero
 from wirewren.feature_extraction.schema import Protocol, Records, Row
 from wirewren.feature_extraction.windows.hosts import Directory, new_directory, visit
 from wirewren.feature_extraction.windows.rates import rate
@@ -29,6 +29,7 @@ MOST_PER_PERIOD = 255  # for the counters of one target
 _PORT_BITS = 18
 _PORT_MASK = (1 << _PORT_BITS) - 1
 _ITEM = np.dtype([("key", "i8"), ("second", "u4"), ("attempts", "2u1"), ("refusals", "2u1")])
+_ITEMS_PER_LINE = 4  # of the processor's cache
 
 
 class Activity(NamedTuple):
@@ -40,7 +41,7 @@ class Activity(NamedTuple):
 
 
 def new_activity(capacity: int, memory_seconds: int) -> Activity:
-    lists = (np.zeros((capacity, LIST_LENGTH), _ITEM) for _ in range(2))
+    lists = (aligned_zeros(capacity * LIST_LENGTH, _ITEM).reshape(capacity, -1) for _ in range(2))
     return Activity(new_directory(capacity, memory_seconds), *lists)
 
 
@@ -51,6 +52,15 @@ def host_number(address: Words, secret: Words) -> int:
         return signed(address[1] & 0xFFFFFFFF)
     subnet = folded_product(address[0] ^ secret[0], address[1] >> 8 ^ secret[1])
     return signed(1 << 44 | subnet & 0xFFFFFFFFF00 | address[1] & 0xFF)
+
+
+@step(forceinline=True, boundscheck=False)
+def fetch_lists(activity: Activity, slot: int) -> None:
+    host: Row = activity.directory.hosts[slot]
+    for item in range(0, min(host.tried + 1, LIST_LENGTH), _ITEMS_PER_LINE):
+        prefetch(activity.tried[slot], item)
+    for item in range(0, min(host.failed + 1, LIST_LENGTH), _ITEMS_PER_LINE):
+        prefetch(activity.failed[slot], item)
 
 
 @step(forceinline=True, boundscheck=False)

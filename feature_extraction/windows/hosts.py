@@ -13,15 +13,17 @@ import numpy as np
 from wirewren.feature_extraction import hashing
 from wirewren.feature_extraction.hashing import NONE, Words
 from wirewren.feature_extraction.jit import step
-from wirewren.feature_extraction.machine import signed, zero
+from wirewren.feature_extraction.machine import aligned_zeros, prefetch, signed, zero
 from wirewren.feature_extraction.schema import Records, Row
 
 _MOST_SPARED = 8  # regulars passed in one search, which bounds its cost
+LOOKAHEAD = 4  # records between one stage of fetching and the next
 
 HOST = np.dtype(
     [
         ("key", "2i8"),
         ("second", "i8"),  # when it was last seen; the caller moves it on
+        ("fed", "i8"),  # connections ever added to its history
         ("hash", "i4"),
         ("serial", "u4"),  # unlike the slot, never passed on to the next host
         ("attempts", "2u4"),  # in this period and the one before
@@ -44,7 +46,7 @@ class Directory(NamedTuple):
 def new_directory(capacity: int, memory_seconds: int) -> Directory:
     """`memory_seconds` is how long a host's entry stays worth keeping."""
     state = np.array([(0, 0, memory_seconds, 0)], _STATE)[0]
-    return Directory(np.zeros(capacity, HOST), hashing.new_index(capacity), state)
+    return Directory(aligned_zeros(capacity, HOST), hashing.new_index(capacity), state)
 
 
 @step(forceinline=True, boundscheck=False)
@@ -59,7 +61,20 @@ def _free_slot(directory: Directory, second: int) -> int:
         if hosts[slot]["visits"] == 1 or not recent:
             break
     state.evicted += recent
+    if slot + 3 * LOOKAHEAD < len(hosts):
+        prefetch(hosts, slot + 3 * LOOKAHEAD)
+        hashing.fetch_cell(directory.cells, signed(hosts[slot + LOOKAHEAD]["hash"]))
     hashing.remove(directory.cells, signed(hosts[slot]["hash"]), slot)
+    return slot
+
+
+@step(forceinline=True, boundscheck=False)
+def foresee(directory: Directory, hashed: int) -> int:
+    """Guess the slot of an address that comes soon, and start fetching its entry."""
+    slot = hashing.likely_slot(directory.cells, hashed)
+    if slot == NONE:
+        slot = min(directory.state.hand + 2 * LOOKAHEAD, len(directory.hosts) - 1)
+    prefetch(directory.hosts, slot)
     return slot
 
 
