@@ -7,21 +7,28 @@ import math
 import signal
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
+from wirewren.daemon.ahead import LULL_SECONDS, ahead
 from wirewren.daemon.counting import counted
-from wirewren.feature_extraction.capture.frames import FrameBlock
+from wirewren.feature_extraction.capture.frames import NO_FRAMES, FrameBlock
 from wirewren.feature_extraction.capture.merging import Captures
+from wirewren.feature_extraction.connections.tracker import NO_DRAFT, Draft
 from wirewren.feature_extraction.content.patterns import load_patterns
 from wirewren.feature_extraction.counters import ODDITIES
 from wirewren.feature_extraction.decoding.packet import SKIP_REASONS, Next
+from wirewren.feature_extraction.drafter import Drafter
 from wirewren.feature_extraction.errors import InputError
 from wirewren.feature_extraction.extractor import Extractor
 from wirewren.feature_extraction.schema import Records
+from wirewren.feature_extraction.windows.feeder import Windows
 
 _GRACE_SECONDS = 1  # after Ctrl-C, for what the writer still had in its buffer
+
+Blocks = Generator[FrameBlock, None, None]
 
 
 class Stream(NamedTuple):
@@ -50,29 +57,47 @@ class Reading:
     def streams(self, advance: Callable[[str, float], None] = lambda *_: None) -> Iterator[Stream]:
         """Yield each stream; its batches must be used up before the next is taken."""
         files = self._captures.files
+        if self._separate:
+            sources = [(file.name, self._captures.blocks_of(file)) for file in files]
+        else:
+            name = files[0].name if len(files) == 1 else f"{len(files)} captures"
+            sources = [(name, self._captures.merged())]
         with self._finishing_on_interrupt():
-            if self._separate:
-                for file in files:
-                    yield Stream(file.name, self._extract(file.name, file.blocks(), advance))
-            else:
-                name = files[0].name if len(files) == 1 else f"{len(files)} captures"
-                yield Stream(None, self._extract(name, self._captures.merged(), advance))
+            for name, blocks in sources:
+                with contextlib.closing(self._extract(name, blocks, advance)) as batches:
+                    yield Stream(name if self._separate else None, batches)
         if self.failures and not self.counts["connections"] and len(files) == 1:
             raise InputError(self.failures[0])
 
     def _extract(
-        self, name: str, blocks: Iterable[FrameBlock], advance: Callable[[str, float], None]
-    ) -> Iterator[Records]:
+        self, name: str, blocks: Blocks, advance: Callable[[str, float], None]
+    ) -> Generator[Records, None, None]:
+        """Read, draft and complete on a thread each, while the caller uses the records."""
         extractor = self.extractor = Extractor(patterns=self._patterns)
-        for block in blocks:
-            yield from extractor.feed(block)
-            if self._from_pipe:
-                yield from extractor.flush()
-            advance(name, self._captures.share_read)
-            if time.monotonic() > self._deadline:
-                break
-        yield from extractor.finish()
+        drafts = ahead(self._draft(extractor.drafter, ahead(blocks, in_a_lull=NO_FRAMES)))
+        batches = ahead(_complete(extractor.windows, drafts))
+        with contextlib.closing(batches):
+            for records in batches:
+                advance(name, self._captures.share_read)
+                if len(records):
+                    yield records
+        self._take_stock(name, extractor)
 
+    def _draft(self, drafter: Drafter, blocks: Blocks) -> Generator[Draft, None, None]:
+        """Now and then yield an empty draft, so that the caller can show progress."""
+        next_sign = 0.0
+        with contextlib.closing(blocks):
+            for block in blocks:
+                yield from drafter.feed(block)
+                if (now := time.monotonic()) >= next_sign:
+                    next_sign = now + LULL_SECONDS
+                    yield from drafter.flush() if self._from_pipe else ()
+                    yield NO_DRAFT
+                if now > self._deadline:
+                    break
+        yield from drafter.finish()
+
+    def _take_stock(self, name: str, extractor: Extractor) -> None:
         counters, skipped = extractor.counters, extractor.decoder.skipped
         self.counts.update(dict(zip(counters.dtype.names, counters.tolist(), strict=True)))
         self.skipped.update(skipped)
@@ -119,3 +144,10 @@ class Reading:
         if not self.counts["connections"]:
             lines.append("no records, because the input holds no TCP, UDP or ICMP packet")
         return lines
+
+
+def _complete(
+    windows: Windows, drafts: Generator[Draft, None, None]
+) -> Generator[Records, None, None]:
+    with contextlib.closing(drafts):
+        yield from starmap(windows.complete, drafts)

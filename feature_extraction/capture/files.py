@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import fcntl
 import io
 import os
 import stat
@@ -12,12 +14,14 @@ from pathlib import Path
 import numpy as np
 
 from wirewren.feature_extraction.capture import decompression, pcap, pcapng
-from wirewren.feature_extraction.capture.frames import FRAME, MAX_FRAME, FrameBlock
+from wirewren.feature_extraction.capture.decompression import MAGIC_BYTES
+from wirewren.feature_extraction.capture.frames import FRAME, FrameBlock
 from wirewren.feature_extraction.errors import InputError
 
 STANDARD_INPUT = Path("-")
 BLOCK_BYTES = 1 << 21
 BLOCK_FRAMES = 1 << 13
+_PIPE_BYTES = 1 << 20  # the most that Linux gives any user
 
 _DAMAGE: tuple[type[Exception], ...] = (pcap.DamagedCapture, *decompression.FAULTS)
 
@@ -26,6 +30,7 @@ class CaptureFile:
     """A pcap or pcapng file, plain or compressed with gzip or zstd.
 
     A file that breaks off yields all that came before, and `fault` then says what happened.
+    Its blocks are the caller's to keep.
     """
 
     def __init__(self, path: Path, block_bytes: int = BLOCK_BYTES) -> None:
@@ -44,8 +49,13 @@ class CaptureFile:
         self.fault, self.frames_read = None, 0
         source = sys.stdin.fileno() if self.path == STANDARD_INPUT else str(self.path)
         raw = io.FileIO(source, closefd=self.path != STANDARD_INPUT)
+        if sys.platform == "linux":
+            with contextlib.suppress(
+                OSError
+            ):  # unless it is a pipe, which then gives larger blocks
+                fcntl.fcntl(raw, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         # A larger buffer would hold back a pipe's first packets.
-        with io.BufferedReader(raw, decompression.MAGIC_BYTES) as stored:
+        with io.BufferedReader(raw, MAGIC_BYTES) as stored:
             try:
                 for block in self._parse(decompression.reader(stored)):
                     self.frames_read += len(block.frames)
@@ -59,32 +69,28 @@ class CaptureFile:
             raise InputError(self.fault)
 
     def _parse(self, read_into: Callable[[memoryview], int]) -> Generator[FrameBlock, None, None]:
-        # Only the front is ever touched, unless a frame is larger than a block.
-        buffer = np.empty(self._block_bytes + MAX_FRAME + 64, np.uint8)
-        frames = np.empty(BLOCK_FRAMES, FRAME)
+        buffer, at, filled = np.empty(self._block_bytes, np.uint8), 0, 0
         parser: pcap.PcapParser | pcapng.PcapngParser | None = None
-        filled = 0
-        while fresh := read_into(buffer[filled : filled + self._block_bytes].data):
+        while fresh := read_into(buffer[filled:].data):
             filled += fresh
-            if parser is None:
-                if filled < 4:
-                    continue
-                parser = self._parser_for(buffer[:4].tobytes())
-            data, at = buffer[:filled], 0
-            while True:
-                count, end = parser.parse(data, at, frames)
+            if parser is None and filled >= MAGIC_BYTES:
+                parser = self._parser_for(buffer[:MAGIC_BYTES].tobytes())
+            while parser:
+                frames = np.empty(min(BLOCK_FRAMES, filled - at), FRAME)
+                count, end = parser.parse(buffer[:filled], at, frames)
                 if count:
-                    yield FrameBlock(data, frames[:count])
+                    yield FrameBlock(buffer[:filled], frames[:count])
                 if end == at:
                     break
                 at = end
-            if at:
-                filled -= at
-                buffer[:filled] = data[at:]
+            if filled == len(buffer):  # what was yielded stays as it is, in the old one
+                rest, filled, at = buffer[at:], filled - at, 0
+                buffer = np.empty(max(self._block_bytes, 2 * filled), np.uint8)
+                buffer[:filled] = rest
         if parser is None:
             cause = "too short to be a capture" if filled else "the file is empty"
             raise InputError(f"{self.name}: {cause}")
-        if filled:
+        if at < filled:
             raise EOFError
 
     def _parser_for(self, magic: bytes) -> pcap.PcapParser | pcapng.PcapngParser:

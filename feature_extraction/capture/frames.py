@@ -27,7 +27,7 @@ FRAME = np.dtype(
 
 
 class FrameBlock(NamedTuple):
-    """Frames and the (writable) bytes that they lie in. Valid until the source's next block."""
+    """Frames and the (writable) bytes that they lie in. A live source's next block reuses both."""
 
     data: NDArray[np.uint8]
     frames: Records

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
 
 from wirewren.feature_extraction.capture.files import STANDARD_INPUT, CaptureFile
@@ -35,11 +35,19 @@ class Captures:
                 self._add(CaptureFile(path), self.refused)
         if not self.files:
             raise InputError(self.refused[0])
+        self._size, self._bytes_read = sum(file.size for file in self.files), 0
 
     @property
     def share_read(self) -> float:
-        total = sum(file.size for file in self.files)
-        return sum(file.bytes_read for file in self.files) / max(total, 1)
+        return self._bytes_read / max(self._size, 1)
+
+    def blocks_of(self, file: CaptureFile) -> Generator[FrameBlock, None, None]:
+        """Yield the frames of one file, and count them towards `share_read`."""
+        counted = 0
+        for block in file.blocks():
+            self._bytes_read += file.bytes_read - counted
+            counted = file.bytes_read
+            yield block
 
     def _add_folder(self, folder: Path) -> None:
         found = False
@@ -62,14 +70,14 @@ class Captures:
             self.files.append(file)
         return True
 
-    def merged(self) -> Iterator[FrameBlock]:
+    def merged(self) -> Generator[FrameBlock, None, None]:
         """Yield every frame. A file is opened only when the stream reaches its first frame."""
         waiting = deque(sorted(self.files, key=self._starts.__getitem__))
         cursors: list[Cursor] = []
         while waiting or cursors:
             horizon = min((cursor.horizon for cursor in cursors), default=LATEST_TIME + 1)
             if waiting and self._starts[waiting[0]] < horizon and len(cursors) < MAX_OPEN:
-                cursors.append(Cursor(waiting.popleft().blocks()))
+                cursors.append(Cursor(self.blocks_of(waiting.popleft())))
             elif len(cursors) == 1:
                 yield cursors[0].take_all()
             else:

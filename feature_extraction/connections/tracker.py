@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,26 +43,30 @@ MAX_STRAYS = 16  # more late packets than this are a connection of their own
 _NEWS_INTERVAL = SECOND
 
 
+class Draft(NamedTuple):
+    """Records that still lack their window features, and a note for each."""
+
+    records: Records
+    notes: Records
+
+
+NO_DRAFT = Draft(np.empty(0, RECORD), np.empty(0, NOTE))
+
+
 class Tracker:
-    """Turns packets into records that still lack their window features."""
+    """Turns packets into drafts."""
 
     def __init__(self, max_connections: int, inspector: Inspector, counters: Row) -> None:
         self._table = new_table(max_connections)
         self._inspector = inspector
         self._counters = counters
-        self._output = Output(
-            np.zeros(BATCH_RECORDS, RECORD),
-            np.zeros(BATCH_RECORDS, NOTE),
-            np.zeros(1, [("written", "i8")])[0],
-        )
+        self._output = _new_output()
 
     @property
     def open_connections(self) -> int:
         return int(self._table.state["used"])
 
-    def track(
-        self, batch: PacketBatch, until: int = 0, ending: bool = False
-    ) -> Iterator[tuple[Records, Records]]:
+    def track(self, batch: PacketBatch, until: int = 0, ending: bool = False) -> Iterator[Draft]:
         """Take in packets, then run timers up to `until`; yield each batch that fills up."""
         done = 0
         while True:
@@ -73,13 +78,18 @@ class Tracker:
                 return
             yield self.take()
 
-    def take(self) -> tuple[Records, Records]:
-        """Hand over the records so far, with their notes, which are valid until the next call."""
+    def take(self) -> Draft:
+        """Hand over the records so far."""
         records, notes, cursor = self._output
-        count, cursor["written"] = cursor["written"], 0
-        if count:
-            self._output = Output(np.zeros(BATCH_RECORDS, RECORD), notes, cursor)
-        return records[:count], notes[:count]
+        if not (count := cursor["written"]):
+            return NO_DRAFT
+        self._output = _new_output()
+        return Draft(records[:count], notes[:count])
+
+
+def _new_output() -> Output:
+    cursor = np.zeros(1, [("written", "i8")])[0]
+    return Output(np.zeros(BATCH_RECORDS, RECORD), np.empty(BATCH_RECORDS, NOTE), cursor)
 
 
 @step(forceinline=True, boundscheck=False)

@@ -70,7 +70,9 @@ def compile_patterns(patterns: PatternSet) -> Automaton:
             moves[0, ord("\n")],
             protocol.telnet_options,
         )
-    return Automaton(np.ascontiguousarray(moves.T), match_of, np.array(effects), protocol_of, protocols)
+    return Automaton(
+        np.ascontiguousarray(moves.T), match_of, np.array(effects), protocol_of, protocols
+    )
 
 
 def _trie(patterns: list[Pattern]) -> tuple[list[dict[int, int]], dict[int, list[Pattern]]]:

@@ -15,7 +15,14 @@ import numpy as np
 from wirewren.feature_extraction.decoding.packet import is_ipv4
 from wirewren.feature_extraction.hashing import Words
 from wirewren.feature_extraction.jit import step
-from wirewren.feature_extraction.machine import aligned_zeros, folded_product, move_to_front, prefetch, signed, zero
+from wirewren.feature_extraction.machine import (
+    aligned_zeros,
+    folded_product,
+    move_to_front,
+    prefetch,
+    signed,
+    zero,
+)
 from wirewren.feature_extraction.schema import Protocol, Records, Row
 from wirewren.feature_extraction.windows.hosts import Directory, new_directory, visit
 from wirewren.feature_extraction.windows.rates import rate

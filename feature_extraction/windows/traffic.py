@@ -16,7 +16,15 @@ import numpy as np
 
 from wirewren.feature_extraction.hashing import Words
 from wirewren.feature_extraction.jit import step
-from wirewren.feature_extraction.machine import WORD_BITS, aligned_zeros, count_ones, matches, prefetch, signed, zero
+from wirewren.feature_extraction.machine import (
+    WORD_BITS,
+    aligned_zeros,
+    count_ones,
+    matches,
+    prefetch,
+    signed,
+    zero,
+)
 from wirewren.feature_extraction.schema import ConnState, Protocol, Records, Row
 from wirewren.feature_extraction.services import SERVICES
 from wirewren.feature_extraction.windows.hosts import Directory, new_directory, visit
