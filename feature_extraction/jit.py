@@ -1,4 +1,4 @@
-"""How kernels are compiled and cached.
+"""The decorators of compiled code.
 
 A `kernel` is called from Python and cached on disk; a `step` is called only from compiled code.
 Neither may allocate: callers own every array, which spares reference counting on each call.
@@ -8,93 +8,93 @@ Indexing is bounds-checked unless a function opts out, which none that reads pac
 from __future__ import annotations
 
 import functools
-import hashlib
-import logging
-import os
-import re
+import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
-from numba.core import event
-
-from wirewren.feature_extraction.numba_shortcuts import QuickCache, StepDispatcher
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PACKAGE_ROOT = Path(__file__).parent.parent
-_OWN_IMPORT = re.compile(r"^from wirewren\.([\w.]+) import (?:\(([^)]*)\)|(.*))", re.MULTILINE)
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "boundscheck": True, "no_cfunc_wrapper": True}
+_C_ORDER, _FORTRAN_ORDER, _WRITEABLE = 0x1, 0x2, 0x400  # NumPy's flags
+_preparing = threading.Lock()
 
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
-    """Compile a function that Python calls. `options` go to `numba.njit`."""
+    """Compile a function that Python calls, and that returns only numbers, if anything.
 
-    def decorate(function: Function) -> Function:
-        dispatcher = numba.njit(**{**_OPTIONS, "nogil": True, **options})(function)
-        # Numba reads its cache folder from this global when caching is switched on.
-        users_folder = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = str(_cache_folder(Path(function.__code__.co_filename)))
-        try:
-            if options.get("_nrt"):
-                dispatcher.enable_caching()
-            else:
-                dispatcher._cache = QuickCache(function)
-        finally:
-            numba.config.CACHE_DIR = users_folder
-        return cast(Function, dispatcher)
-
-    return decorate
+    It runs without the GIL. `options` go to `numba.njit`.
+    """
+    return lambda function: cast(Any, _Kernel(function, options))
 
 
 def step(**options: Any) -> Callable[[Function], Function]:
     """Compile a function that only kernels call. Hot ones pass `forceinline=True`."""
-    return functools.partial(
-        StepDispatcher, options={**_OPTIONS, "no_cpython_wrapper": True, **options}
-    )
+    return lambda function: cast(Any, _Step(function, options))
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Explains the one long wait that a user will meet."""
+class Instruction:
+    """An operation that `kernels.instructions` defines under this name, in LLVM's terms."""
 
-    told = False
+    def __init__(self, name: str) -> None:
+        self._name = name
 
-    def on_start(self, started: Any) -> None:
-        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("wirewren"):
-            self.told = True
-            logging.getLogger(__name__).info("compiling once; later runs start at once")
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        from wirewren.feature_extraction.kernels import compiler, instructions
 
-    def on_end(self, _ended: Any) -> None:
-        pass
+        return compiler.instruction_type(getattr(instructions, self._name))
 
-
-event.register("numba:compile", _CompileNotice())
-
-
-@functools.cache
-def _cache_folder(source: Path) -> Path:
-    """Name a folder after all the code that a kernel can contain.
-
-    Numba alone watches only the kernel's own file, and would run old code from the others.
-    """
-    sources, waiting = {source}, [source]
-    while waiting:
-        found = _own_imports(waiting.pop()) - sources
-        sources |= found
-        waiting += found
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources)))
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    return Path(os.environ.get("NUMBA_CACHE_DIR") or home, "wirewren", digest.hexdigest()[:16])
+    def __call__(self, *_arguments: Any) -> Any:
+        raise TypeError(f"only compiled code can call {self._name}")
 
 
-@functools.cache
-def _own_imports(source: Path) -> set[Path]:
-    paths = set()
-    for module, wrapped, plain in _OWN_IMPORT.findall(source.read_text(encoding="utf-8")):
-        place = _PACKAGE_ROOT / module.replace(".", "/")
-        if place.is_dir():
-            paths |= {place / f"{name}.py" for name in re.findall(r"\w+", wrapped + plain)}
-        else:
-            paths.add(place.with_suffix(".py"))
-    return {path for path in paths if path.is_file()}
+class _Step:
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        self._function, self._options = function, options
+
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        """Numba asks for this when it meets the name in code that it compiles."""
+        from wirewren.feature_extraction.kernels import compiler
+
+        return compiler.step_type(self._function, self._options)
+
+
+class _Kernel(_Step):
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        super().__init__(function, options)
+        self._forms: dict[object, Callable[[tuple[Any, ...]], Any]] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        kinds = _kind_of(arguments)
+        if not (form := self._forms.get(kinds)):
+            with _preparing:
+                form = self._forms[kinds] = self._forms.get(kinds) or self._prepare(arguments)
+        return form(arguments)
+
+    def _prepare(self, arguments: tuple[Any, ...]) -> Callable[[tuple[Any, ...]], Any]:
+        from wirewren.feature_extraction.kernels import cache, loader
+
+        path = cache.path_for(self._function, repr(_kind_of(arguments)))
+        if not (binary := cache.read(path)):
+            from wirewren.feature_extraction.kernels import compiler
+
+            binary = compiler.compile_kernel(self._function, self._options, arguments)
+            cache.write(path, binary)
+        return loader.load(binary)
+
+
+def _kind_of(value: Any) -> object:
+    """Tell arguments apart at least as finely as Numba's types do."""
+    if isinstance(value, np.ndarray):
+        flags = value.flags.num
+        return (
+            value.dtype,
+            value.ndim,
+            flags & _C_ORDER or flags & _FORTRAN_ORDER,
+            flags & _WRITEABLE,
+        )
+    if isinstance(value, tuple):
+        return getattr(value, "_fields", ()), *map(_kind_of, value)
+    return value.dtype if isinstance(value, np.generic) else type(value)

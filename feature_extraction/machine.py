@@ -6,13 +6,9 @@ from collections.abc import Callable
 from typing import Any, TypeAlias, cast
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from wirewren.feature_extraction.jit import step
+from wirewren.feature_extraction.jit import Instruction, step
 
 Bytes: TypeAlias = NDArray[np.uint8]
 
@@ -21,45 +17,17 @@ Bytes: TypeAlias = NDArray[np.uint8]
 signed = cast(Callable[[Any], int], np.int64)
 
 WORD_BITS = 64
-
-_INT32, _INT64, _INT128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
-_CACHE_LINE = 64
-_FOR_READING = (0, 3, 1)  # LLVM's words for: read, keep close, data
+CACHE_LINE = 64  # bytes
 
 
 def aligned_zeros(count: int, dtype: np.dtype[np.void]) -> NDArray[np.void]:
     """Start an array on a cache line, so that its entries straddle no more lines than they must."""
-    room = np.zeros(count * dtype.itemsize + _CACHE_LINE, np.uint8)
-    return np.ndarray(count, dtype, room, -room.ctypes.data % _CACHE_LINE)
-
-
-def _big_endian_reader(width: int) -> Any:
-    """Build a read of `width` bytes that takes one bounds check and one load."""
-
-    def typed(_typing: Any, data: Any, _at: Any) -> Any:
-        def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-            array, at = context.make_array(data)(context, builder, args[0]), args[1]
-            outside = builder.or_(
-                builder.icmp_signed("<", at, _INT64(0)),
-                builder.icmp_signed(">", at, builder.sub(array.nitems, _INT64(width))),
-            )
-            with cgutils.if_unlikely(builder, outside):
-                context.call_conv.return_user_exc(builder, IndexError, ("read outside the frame",))
-            word = ir.IntType(8 * width)
-            pointer = builder.bitcast(builder.gep(array.data, [at]), word.as_pointer())
-            value = builder.load(pointer, align=1)
-            if width > 1 and np.little_endian:
-                value = builder.bswap(value)
-            return builder.zext(value, _INT64)
-
-        contiguous_bytes = data.dtype == types.uint8 and data.layout == "C"
-        return (types.int64(data, types.int64), emit) if contiguous_bytes else None
-
-    return intrinsic(typed)
+    room = np.zeros(count * dtype.itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(count, dtype, room, -room.ctypes.data % CACHE_LINE)
 
 
 # Each is called as (data, at) and gives a signed 64-bit integer.
-be8, be16, be32, be64 = (_big_endian_reader(width) for width in (1, 2, 4, 8))
+be8, be16, be32, be64 = map(Instruction, ("be8", "be16", "be32", "be64"))
 
 
 @step(forceinline=True)
@@ -73,84 +41,21 @@ def le32(data: Bytes, at: int) -> int:
     return le16(data, at + 2) << 16 | le16(data, at)
 
 
-def _folded_product(_typing: Any, _left: Any, _right: Any) -> Any:
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        product = builder.mul(*(builder.zext(factor, _INT128) for factor in args))
-        return builder.trunc(builder.xor(product, builder.lshr(product, _INT128(64))), _INT64)
-
-    return types.int64(types.int64, types.int64), emit
-
-
-def _prefetch(_typing: Any, array: Any, _index: Any) -> Any:
-    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        view = context.make_array(array)(context, builder, args[0])
-        offset = builder.mul(args[1], builder.extract_value(view.strides, 0))
-        start = builder.gep(builder.bitcast(view.data, cgutils.voidptr_t), [offset])
-        size = context.get_abi_sizeof(context.get_data_type(array.dtype))
-        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
-        hint = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        may_straddle = size > 8
-        for byte in [*range(0, size, _CACHE_LINE), *[size - 1] * may_straddle]:
-            builder.call(hint, [builder.gep(start, [_INT64(byte)]), *map(_INT32, _FOR_READING)])
-        return context.get_dummy_value()
-
-    return types.none(array, types.int64), emit
-
-
-def _zero(_typing: Any, record: Any) -> Any:
-    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        cgutils.memset(builder, args[0], _INT64(record.size), 0)
-        return context.get_dummy_value()
-
-    return types.none(record), emit
-
-
-def _move_to_front(_typing: Any, array: Any, _index: Any) -> Any:
-    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        first, index = context.make_array(array)(context, builder, args[0]).data, args[1]
-        size, moved = array.dtype.size, cgutils.alloca_once(builder, first.type.pointee)
-        cgutils.raw_memcpy(builder, moved, builder.gep(first, [index]), _INT64(1), size)
-        cgutils.raw_memmove(builder, builder.gep(first, [_INT64(1)]), first, index, size)
-        cgutils.raw_memcpy(builder, first, moved, _INT64(1), size)
-        return context.get_dummy_value()
-
-    return (types.none(array, types.int64), emit) if array.layout == "C" else None
-
-
-def _matches(_typing: Any, column: Any, _key: Any) -> Any:
-    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        first = context.make_array(column)(context, builder, args[0]).data
-        lanes = ir.VectorType(first.type.pointee, WORD_BITS)
-        values = builder.load(builder.bitcast(first, lanes.as_pointer()), align=1)
-        key = builder.insert_element(lanes(None), builder.trunc(args[1], lanes.element), _INT32(0))
-        keys = builder.shuffle_vector(key, key, ir.VectorType(_INT32, WORD_BITS)(None))
-        return builder.bitcast(builder.icmp_unsigned("==", values, keys), _INT64)
-
-    return (types.int64(column, types.int64), emit) if column.layout == "C" else None
-
-
-def _count_ones(_typing: Any, word: Any) -> Any:
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.ctpop(args[0])
-
-    return (types.int64(word), emit) if word.bitwidth == WORD_BITS else None
-
-
 # (column, key): a word whose bits say which of the first 64 numbers equal the key. Unchecked.
-matches = intrinsic(_matches)
+matches = Instruction("matches")
 
 # (word): how many of its bits are set.
-count_ones = intrinsic(_count_ones)
+count_ones = Instruction("count_ones")
 
 # (records, index): put that record first, and those before it one place on. Unchecked.
-move_to_front = intrinsic(_move_to_front)
+move_to_front = Instruction("move_to_front")
 
 # (record): clear every field.
-zero = intrinsic(_zero)
+zero = Instruction("zero")
 
 # The two halves of a 128-bit product, combined with xor.
-folded_product = intrinsic(_folded_product)
+folded_product = Instruction("folded_product")
 
 # (array, index): start loading that element, or that row's first, into the cache.
 # Any index is harmless.
-prefetch = intrinsic(_prefetch)
+prefetch = Instruction("prefetch")

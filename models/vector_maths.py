@@ -7,13 +7,10 @@ number fell in a vector or in the remainder of a loop. The error is about a mill
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
-from wirewren.feature_extraction.jit import step
+from wirewren.feature_extraction.jit import Instruction, step
 
 LANES = 32  # a loop over a multiple of this has no slow remainder
 
@@ -48,11 +45,4 @@ def logarithm(value: np.float32) -> np.float32:
     return np.float32(exponent) * _LOG_2 + series * ratio
 
 
-def _count_ones(_typing_context: Any, _word: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.ctpop(arguments[0])
-
-    return types.int64(types.uint64), generate
-
-
-count_ones = intrinsic(_count_ones)  # of a 64-bit word
+count_ones = Instruction("count_ones")  # of a 64-bit word
