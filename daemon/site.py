@@ -6,11 +6,12 @@ import ipaddress
 from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wirewren.feature_extraction.schema import Protocol, Records, address_halves, address_text
+from wirewren.feature_extraction.schema import Protocol, Records, Row, address_halves, address_text
 from wirewren.models.classes import TrafficClass
 
 Network = IPv4Network | IPv6Network
@@ -66,11 +67,16 @@ class Site:
         return hits
 
 
+def is_reflected(records: Row, classes: Any) -> Any:
+    """Say whether the attacker is the destination: a flood of answers to what was never sent."""
+    return (classes == TrafficClass.dos) & (records["src_packets"] == 0)
+
+
 def ends_of(
     records: Records, classes: NDArray[np.uint8] | int
 ) -> tuple[NDArray[np.uint64], NDArray[np.uint64], NDArray[np.uint16]]:
-    """Return the attackers, victims and victims' ports. In a reflected flood the ends swap."""
-    backwards = (classes == TrafficClass.dos) & (records["src_packets"] == 0)
+    """Return the attackers, victims and victims' ports."""
+    backwards = is_reflected(records, classes)
     return (
         np.where(backwards[:, None], records["dest_ip"], records["src_ip"]),
         np.where(backwards[:, None], records["src_ip"], records["dest_ip"]),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from wirewren.models.features import FeatureSet
 from wirewren.models.wording import Condition, Rule, RuleBook, category_text, rough_text, value_text
 
 MOST_DEPARTURES = 3
+_NOTHING = ("0", "0%", "no")
 _SLIGHT = 0.01  # a squared, scaled distance that is not worth a mention
 
 
@@ -26,6 +28,17 @@ class FiredRule:
 
     def __str__(self) -> str:
         return "; ".join(map(Condition.beside, self.rule.conditions, self.observed))
+
+    def mentions(self, fields: Sequence[Field]) -> bool:
+        return any(condition.field in fields for condition in self.rule.conditions)
+
+    def worded_around(self, fields: Sequence[Field]) -> str:
+        """Put the conditions on these fields first, and those that found nothing last."""
+        pairs = sorted(
+            zip(self.rule.conditions, self.observed, strict=True),
+            key=lambda pair: (pair[1] in _NOTHING, pair[0].field not in fields),
+        )
+        return "; ".join(condition.beside(seen) for condition, seen in pairs)
 
 
 @dataclass(frozen=True)
@@ -48,10 +61,16 @@ class Explanation:
     departures: tuple[Departure, ...]  # the furthest first
 
     @property
+    def own_rules(self) -> list[FiredRule]:
+        """Those that name the verdict's class."""
+        return [fired for fired in self.rules if fired.rule.traffic_class == self.traffic_class]
+
+    @property
     def reason(self) -> str:
-        """One line: the deciding rule or, if no rule names the class, what is unusual."""
-        if self.rules and self.rules[0].rule.traffic_class == self.traffic_class:
-            return str(self.rules[0])
+        """One line: the most telling rule of the class or, if there is none, what is unusual."""
+        if own := self.own_rules:
+            unusual = [departure.field for departure in self.departures]
+            return max(own, key=lambda fired: fired.mentions(unusual)).worded_around(unusual)
         if self.traffic_class == "normal":
             return "like normal traffic"
         if self.departures:

@@ -14,11 +14,9 @@ from wirewren.daemon.site import ends_of
 from wirewren.feature_extraction.schema import Opening, Protocol, Records, Row, address_text
 from wirewren.models.classes import CLASSES, TrafficClass
 from wirewren.models.ensemble.evidence import DETECTORS
-from wirewren.models.explanation import Explanation
 from wirewren.models.model import Model
 
 _NAMED_PORTS = 5
-_NOTHING = ("0", "0%", "no")
 _HOW = {
     Opening.syn: "SYN",
     Opening.syn_ack: "reflected SYN-ACK",
@@ -115,28 +113,13 @@ def reasons(samples: Records, traffic_class: int, model: Model) -> dict[str, Any
     verdicts["class"] = traffic_class  # a reloaded model may think otherwise by now
     explanation = model.explain(samples[best], verdicts[best])
     return {
-        "reason": _reason(explanation),
+        "reason": explanation.reason,
         "rules": [
             {"name": fired.rule.name, "detector": fired.rule.detector, "text": str(fired)}
-            for fired in explanation.rules
-            if fired.rule.traffic_class == CLASSES[traffic_class]
+            for fired in explanation.own_rules
         ],
         "unusual": [str(departure) for departure in explanation.departures],
     }
-
-
-def _reason(explanation: Explanation) -> str:
-    """Give a rule of the class, its telling conditions first, or else what is unusual."""
-    own = [f for f in explanation.rules if f.rule.traffic_class == explanation.traffic_class]
-    if not own:
-        return explanation.reason
-    unusual = [departure.field for departure in explanation.departures]
-    fired = max(own, key=lambda f: any(part.field in unusual for part in f.rule.conditions))
-    pairs = sorted(
-        zip(fired.rule.conditions, fired.observed, strict=True),
-        key=lambda pair: (pair[1] in _NOTHING, pair[0].field not in unusual),
-    )
-    return "; ".join(condition.beside(seen) for condition, seen in pairs)
 
 
 def _listed(distinct: Row) -> NDArray[np.uint64]:

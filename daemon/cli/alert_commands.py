@@ -13,7 +13,7 @@ import typer
 
 from wirewren.daemon.cli.capture_options import CapturePaths, PatternFiles, Separate, conclude
 from wirewren.daemon.cli.model_commands import check_output
-from wirewren.daemon.cli.site_options import Config, HomeNetworks, StateDir
+from wirewren.daemon.cli.site_options import Config, HomeNetworks, ModelFile, StateDir
 from wirewren.daemon.cli.terminal import progress, remark
 from wirewren.feature_extraction.errors import InputError
 
@@ -41,9 +41,7 @@ def detect(
     as_json: AsJson = False,
     html: Html = None,
     separate: Separate = False,
-    model: Annotated[
-        Path | None, typer.Option("--model", help="A model file.", show_default="the shipped model")
-    ] = None,
+    model: ModelFile = None,
     config: Config = None,
     home_networks: HomeNetworks = None,
     state_dir: StateDir = None,

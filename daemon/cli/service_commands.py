@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wirewren.daemon.cli.capture_options import PatternFiles, conclude
-from wirewren.daemon.cli.site_options import Config, HomeNetworks, StateDir
+from wirewren.daemon.cli.site_options import Config, HomeNetworks, ModelFile, StateDir
 from wirewren.daemon.cli.terminal import printable, remark
 from wirewren.daemon.service.signals import Requests
 
@@ -48,10 +48,6 @@ AlertFiles = Annotated[
 ]
 ArchiveFolder = Annotated[
     Path | None, typer.Option("--archive", metavar="DIR", help="Keep records here, as Parquet.")
-]
-ModelFile = Annotated[
-    Path | None,
-    typer.Option("--model", metavar="FILE", help="A model file.", show_default="the shipped one"),
 ]
 SensorName = Annotated[
     str | None,

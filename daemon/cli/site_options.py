@@ -20,6 +20,10 @@ HomeNetworks = Annotated[
         show_default="the private ranges",
     ),
 ]
+ModelFile = Annotated[
+    Path | None,
+    typer.Option("--model", metavar="FILE", help="A model file.", show_default="the shipped one"),
+]
 StateDir = Annotated[
     Path | None,
     typer.Option(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -49,7 +49,6 @@ class Correlator:
         self.digests = np.zeros(len(Flow), DIGEST)
         # When the latest episodes of each flow reached their threshold.
         self.arrivals: dict[Flow, deque[int]] = {f: deque(maxlen=ALLOWANCE[f]) for f in Flow}
-        self.counts: Counter[str] = Counter()
         self.now = 0
         self._timers: list[tuple[int, int]] = []  # a heap of (due, slot); digests come after slots
 
@@ -58,6 +57,7 @@ class Correlator:
         return int(self.table.state["evicted"])
 
     def feed(self, records: Records, verdicts: Records) -> Iterator[Report]:
+        """Take in judged records, of which none is `unchanged`."""
         at = 0
         while at < len(records):
             yield from self.advance(int(records[at]["sensor_time"]))
@@ -103,7 +103,6 @@ class Correlator:
         episode = self.table.episodes[slot]
         if episode["stage"] == Stage.gathering and self._fold(slot):
             return
-        self.counts["alerted"] += episode["stage"] != Stage.alerted
         episode["stage"] = Stage.alerted
         yield EpisodeReport(self.now, episode, self.table.samples[slot], False)
         episode["reports"] += 1
@@ -124,7 +123,6 @@ class Correlator:
         crowded = len(arrivals) == arrivals.maxlen and self.now - arrivals[0] < HOUR
         arrivals.append(self.now)
         if crowded:
-            self.counts["folded"] += 1
             episode["stage"], episode["digest"] = Stage.folded, flow
             self._schedule(slot)
             self._open_digest(flow)

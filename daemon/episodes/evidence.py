@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
+from wirewren.daemon.site import is_reflected
 from wirewren.feature_extraction.jit import step
 from wirewren.feature_extraction.machine import signed
 from wirewren.feature_extraction.schema import SECOND, Opening, Protocol, Row
@@ -37,10 +40,28 @@ _IS_TERMINAL = np.isin(SERVICES, ("telnet", "login"))
 _SSH_SESSION_BYTES = 1000  # more from the server than in any refused attempt
 
 
+_is_reflected = step(forceinline=True)(is_reflected)
+
+
+class Ends(NamedTuple):
+    attacker: Row
+    victim: Row
+    port: int  # the victim's
+    packets: int  # the attacker's
+
+
+class Weight(NamedTuple):
+    """What one connection proves: so much in any case, and so much more if it is fresh."""
+
+    certain: float
+    if_fresh: float
+
+
 @step(forceinline=True)
-def is_backwards(record: Row, traffic_class: int) -> bool:
-    """Say whether the attacker is the record's destination, as in a reflected flood."""
-    return bool(traffic_class == TrafficClass.dos and record.src_packets == 0)
+def ends_of(record: Row, traffic_class: int) -> Ends:
+    if _is_reflected(record, traffic_class):
+        return Ends(record.dest_ip, record.src_ip, record.src_port, record.dst_packets)
+    return Ends(record.src_ip, record.dest_ip, record.dest_port, record.src_packets)
 
 
 @step(forceinline=True)
@@ -58,12 +79,6 @@ def is_an_answer(record: Row, traffic_class: int) -> bool:
 
 
 @step(forceinline=True)
-def attack_packets(record: Row, traffic_class: int) -> int:
-    backwards = is_backwards(record, traffic_class)
-    return signed(record.dst_packets if backwards else record.src_packets)
-
-
-@step(forceinline=True)
 def has_hostile_fragments(record: Row) -> bool:
     return bool(record.wrong_fragment and record.opening == Opening.odd)
 
@@ -76,22 +91,29 @@ def _is_isolated(record: Row) -> bool:
 
 
 @step(forceinline=True)
-def weight(record: Row, traffic_class: int, new_target: bool, gap: int) -> float:
-    """Weigh all that is known of one connection. `gap` is the time since the episode's last."""
+def weigh(record: Row, traffic_class: int) -> Weight:
+    """Weigh all that is known of one connection."""
     if traffic_class == TrafficClass.probe:
         conversed = record.protocol_type == Protocol.tcp and record.src_bytes and not record.failed
-        return 1 / PROBES if new_target and not (conversed or _is_isolated(record)) else 0.0
+        return Weight(0.0, 0.0 if conversed or _is_isolated(record) else 1 / PROBES)
     if traffic_class == TrafficClass.dos:
         if has_hostile_fragments(record) or (record.land and record.protocol_type == Protocol.tcp):
-            return 1.0
-        share = RETRY_DISCOUNT if record.failed and gap > FLOOD_GAP else 1.0
-        return share / FLOOD_CONNECTIONS + attack_packets(record, traffic_class) / FLOOD_PACKETS
+            return Weight(1.0, 0.0)
+        return Weight(ends_of(record, traffic_class).packets / FLOOD_PACKETS, 1 / FLOOD_CONNECTIONS)
     requests = 0 if _IS_TERMINAL[record.service] else signed(record.hot)
     if record.root_shell or (requests and record.num_compromised):
-        return 1.0
+        return Weight(1.0, 0.0)
     hidden = record.service == _SSH or record.dest_port == _OTHER_SSH_PORT
     guesses = GUESSES_PER_SSH_CONNECTION if hidden else float(record.num_failed_logins)
-    return max(guesses / GUESSES, requests / SUSPICIOUS_REQUESTS)
+    return Weight(max(guesses / GUESSES, requests / SUSPICIOUS_REQUESTS), 0.0)
+
+
+@step(forceinline=True)
+def freshness(record: Row, traffic_class: int, new_target: bool, gap: int) -> float:
+    """Discount what repeats an episode. `gap` is the time since its last record."""
+    if traffic_class == TrafficClass.probe:
+        return 1.0 if new_target else 0.0
+    return RETRY_DISCOUNT if record.failed and gap > FLOOD_GAP else 1.0
 
 
 @step(forceinline=True)

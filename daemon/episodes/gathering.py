@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from wirewren.daemon.episodes import distinct, evidence
+from wirewren.daemon.episodes.evidence import Ends, Weight
 from wirewren.daemon.episodes.table import (
     LATEST,
     SUREST,
@@ -37,16 +38,13 @@ def _fading(episode: Row, now: int) -> float:
 
 
 @step(forceinline=True)
-def _count_ends(table: Table, episode: Row, record: Row, backwards: bool) -> bool:
+def _count_ends(table: Table, episode: Row, record: Row, ends: Ends) -> bool:
     """Count the attacker, victim and port; return whether the victim or port is new."""
-    attacker, victim = record.src_ip, record.dest_ip
-    if backwards:
-        attacker, victim = victim, attacker
+    attacker, victim = ends.attacker, ends.victim
     distinct.add(episode.attackers, table.bitmaps, signed(attacker[0]), signed(attacker[1]))
     new = distinct.add(episode.victims, table.bitmaps, signed(victim[0]), signed(victim[1]))
     if record.protocol_type != Protocol.icmp:
-        port = signed(record.src_port if backwards else record.dest_port)
-        new |= distinct.add(episode.ports, table.bitmaps, 0, port)
+        new |= distinct.add(episode.ports, table.bitmaps, 0, signed(ends.port))
     return new
 
 
@@ -64,14 +62,15 @@ def _count_verdict(table: Table, slot: int, record: Row, verdict: Row) -> None:
 
 
 @step(forceinline=True)
-def _add(table: Table, slot: int, record: Row, verdict: Row) -> None:
+def _add(table: Table, slot: int, record: Row, verdict: Row, full: Weight) -> None:
     episode: Row = table.episodes[slot]
     traffic_class = episode.key[2]
-    new_target = _count_ends(table, episode, record, evidence.is_backwards(record, traffic_class))
-    weight = evidence.weight(record, traffic_class, new_target, record.sensor_time - episode.latest)
+    ends = evidence.ends_of(record, traffic_class)
+    new_target, gap = _count_ends(table, episode, record, ends), record.sensor_time - episode.latest
+    freshness = evidence.freshness(record, traffic_class, new_target, gap)
+    weight = full.certain + full.if_fresh * freshness
     weight *= evidence.NOVELTY_DISCOUNT if verdict.novelty_only else 1.0
-    packets = evidence.attack_packets(record, traffic_class)
-    refused = signed(record.num_failed_logins)
+    packets, refused = signed(ends.packets), signed(record.num_failed_logins)
     episode.evidence += weight
     episode.packets += packets
     episode.refused_logins += refused
@@ -138,21 +137,21 @@ def _answers_a_known_attack(table: Table, record: Row) -> bool:
 
 
 @step(forceinline=True)
-def _is_evidence(table: Table, record: Row, traffic_class: int) -> bool:
-    if evidence.is_an_answer(record, traffic_class):
+def _is_evidence(table: Table, record: Row, traffic_class: int, weight: Weight) -> bool:
+    if weight.certain + weight.if_fresh == 0 or evidence.is_an_answer(record, traffic_class):
         return False
-    if traffic_class == TrafficClass.dos and evidence.looks_like_an_answer(record):
-        return not _answers_a_known_attack(table, record)
-    return evidence.weight(record, traffic_class, True, 0) > 0
+    may_answer = traffic_class == TrafficClass.dos and evidence.looks_like_an_answer(record)
+    return not (may_answer and _answers_a_known_attack(table, record))
 
 
 @step(forceinline=True)
 def _episode_for(table: Table, record: Row, traffic_class: int) -> tuple[int, bool]:
     """Return a slot, and whether it is ready; if not, the episode there must be closed first."""
-    about_victim = traffic_class == TrafficClass.dos and record.src_packets > 0
+    ends = evidence.ends_of(record, traffic_class)
+    about = ends.victim if traffic_class == TrafficClass.dos else ends.attacker
     # Looking for hosts and looking for services are different steps, often minutes apart.
     pings = traffic_class == TrafficClass.probe and record.protocol_type == Protocol.icmp
-    slot = find(table, record.dest_ip if about_victim else record.src_ip, traffic_class, pings)
+    slot = find(table, about, traffic_class, pings)
     now = record.sensor_time
     if slot == NONE:
         slot = least_valuable(table, now)
@@ -182,16 +181,17 @@ def gather(
     while at < len(records) and records[at]["sensor_time"] < next_timer:
         record: Row = records[at]
         traffic_class = signed(verdicts[at]["class"])
-        if evidence.may_be_a_login(record) and not record.unchanged:
+        if evidence.may_be_a_login(record):
             slot = _note_login(table, record)
             if slot != NONE and _needs_report(table.episodes[slot]):
                 return at, slot, False
-        flagged = traffic_class != TrafficClass.normal and not record.unchanged
-        if flagged and _is_evidence(table, record, traffic_class):
+        flagged = traffic_class != TrafficClass.normal
+        weight = evidence.weigh(record, traffic_class) if flagged else Weight(0.0, 0.0)
+        if _is_evidence(table, record, traffic_class, weight):
             slot, ready = _episode_for(table, record, traffic_class)
             if not ready:
                 return at, slot, True
-            _add(table, slot, record, verdicts[at])
+            _add(table, slot, record, verdicts[at], weight)
             if _needs_report(table.episodes[slot]):
                 return at + 1, slot, False
         at += 1
