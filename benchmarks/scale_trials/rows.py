@@ -20,11 +20,11 @@ class VariedRows:
     """Files of a million rows each, which are written when first wanted and kept in `folder`."""
 
     def __init__(self, seeds: DataFile, folder: Path) -> None:
-        self._seeds, self._folder = seeds, folder
+        self._seeds, self.folder = seeds, folder
 
     def files(self, millions: int) -> list[Path]:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        paths = [self._folder / f"{number:04}.parquet" for number in range(millions)]
+        self.folder.mkdir(parents=True, exist_ok=True)
+        paths = [self.folder / f"{number:04}.parquet" for number in range(millions)]
         for number, path in enumerate(paths):
             if not path.with_suffix(".keys").exists():
                 self._write(path, np.random.default_rng(number))

@@ -17,8 +17,6 @@ from wirewren.models.estimator import Classifier
 from wirewren.models.examples import Examples
 from wirewren.models.scaling import Scaling, fit_scale
 
-_MOST_ITEMS = 6  # the subsets of an itemset are looked up by a 64-bit key
-
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class AprioriClassifier(Classifier[AprioriRules]):
@@ -60,7 +58,7 @@ class AprioriClassifier(Classifier[AprioriRules]):
     def learn(self, examples: Examples, random: np.random.Generator) -> AprioriRules:
         for name in ("min_support", "min_confidence", "pattern_confidence"):
             self._require(name, 0 < getattr(self, name) <= 1, "above 0 and at most 1")
-        self._require("max_items", 1 <= self.max_items <= _MOST_ITEMS, f"1 to {_MOST_ITEMS}")
+        self._require("max_items", self.max_items >= 1, "at least 1")
         binning = fit_binning(
             examples.columns, fit_scale(examples.columns, self.scaling), self.bins
         )

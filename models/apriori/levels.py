@@ -6,9 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from wirewren.feature_extraction.jit import kernel, step
 from wirewren.models.apriori.counting import Query
 from wirewren.models.apriori.rounds import Search, ask
-from wirewren.models.arrays import Flags, Floats, Integers
+from wirewren.models.arrays import NONE, Flags, Floats, Integers
 
 
 def search_levels(
@@ -52,14 +53,33 @@ def next_candidates(itemsets: Integers) -> Integers:
     candidates = np.column_stack([itemsets[first], itemsets[second, -1]])
     for left_out in range(itemsets.shape[1] - 1):
         subsets = np.delete(candidates, left_out, axis=1)
-        candidates = candidates[locate(itemsets, subsets) >= 0]
+        candidates = candidates[locate(itemsets, subsets) != NONE]
     return candidates
 
 
 def locate(itemsets: Integers, sought: Integers) -> Integers:
-    """Return where each sought itemset is among the sorted `itemsets`, or -1."""
-    shape = (max(itemsets.max(), sought.max(initial=0)) + 1,) * itemsets.shape[1]
-    keys = np.ravel_multi_index(tuple(itemsets.T), shape)
-    sought_keys = np.ravel_multi_index(tuple(sought.T), shape)
-    places = np.searchsorted(keys, sought_keys).clip(max=len(keys) - 1)
-    return np.where(keys[places] == sought_keys, places, -1)
+    """Return where each sought itemset is among the sorted `itemsets`, or NONE."""
+    places = np.full(len(sought), NONE)
+    _locate(np.ascontiguousarray(itemsets), np.ascontiguousarray(sought), places)
+    return places
+
+
+@kernel()
+def _locate(itemsets: Integers, sought: Integers, places: Integers) -> None:
+    for index in range(len(sought)):
+        low, high = 0, len(itemsets)
+        while low < high:
+            middle = (low + high) // 2
+            difference = _first_difference(itemsets[middle], sought[index])
+            if difference == 0:
+                places[index] = middle
+                break
+            low, high = (middle + 1, high) if difference < 0 else (low, middle)
+
+
+@step()
+def _first_difference(one: Integers, other: Integers) -> int:
+    for place in range(len(one)):
+        if one[place] != other[place]:
+            return int(one[place] - other[place])
+    return 0
