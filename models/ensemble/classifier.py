@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,13 +14,15 @@ from wirewren.models.arrays import Floats
 from wirewren.models.birch.classifier import BirchSvmClassifier
 from wirewren.models.ensemble.calibration import Trials, fit_weighings, plain_probabilities
 from wirewren.models.ensemble.evidence import Detectors
-from wirewren.models.ensemble.folds import make_folds
+from wirewren.models.ensemble.folds import Fold, make_folds
 from wirewren.models.ensemble.scoring import ALL, Ensemble
 from wirewren.models.estimator import Classifier
 from wirewren.models.examples import Examples
 from wirewren.models.fuzzy.classifier import FuzzyClassifier
+from wirewren.models.parallel.workers import Workers
 
 Progress = Callable[[str, float], None]  # what is being done, and the share done so far
+_STEPS = ("fuzzy rules", "BIRCH and SVM", "Apriori")
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -63,8 +66,14 @@ class EnsembleClassifier(Classifier[Ensemble]):
         self._require("folds", self.folds >= 2, "at least 2")
         self._require("unseen_share", 0 < self.unseen_share < 1, "between 0 and 1")
         examples = examples.balanced(self.balance)
-        detectors = self._learn_detectors(examples, random, 0)
-        trials = self._try_held_out(examples, random)
+        folds = list(make_folds(examples, self.folds, random))
+        # Each detector has its own generator, so that one's settings cannot change another.
+        jobs = [(fold, random.spawn(3)) for fold in (None, *folds)]
+        detectors, *of_folds = Workers().map(
+            lambda job: self._learn_detectors(examples, *job), jobs
+        )
+        self._announce("calibration", 3)
+        trials = self._try_held_out(examples, folds, of_folds)
         costs = 1 - np.eye(examples.class_count) if self.costs is None else self.costs
         ensemble = Ensemble(
             detectors,
@@ -92,12 +101,13 @@ class EnsembleClassifier(Classifier[Ensemble]):
             self.apriori or AprioriClassifier(),
         )
 
-    def _try_held_out(self, examples: Examples, random: np.random.Generator) -> Trials:
+    def _try_held_out(
+        self, examples: Examples, folds: list[Fold], of_folds: list[Detectors]
+    ) -> Trials:
         # The combiner has few types to learn from, so they are evened out once more for it.
         weights = examples.balanced(self.balance).weights
         trials = []
-        for number, fold in enumerate(make_folds(examples, self.folds, random), 1):
-            detectors = self._learn_detectors(examples[fold.training], random, number)
+        for fold, detectors in zip(folds, of_folds, strict=True):
             tried = examples[fold.held_out]
             new = fold.unseen[fold.held_out] & (tried.classes != examples.normal)
             shares = np.where(new, self.unseen_share, 1 - self.unseen_share)
@@ -112,17 +122,19 @@ class EnsembleClassifier(Classifier[Ensemble]):
         return joined._replace(weights=joined.weights * wanted / got)
 
     def _learn_detectors(
-        self, examples: Examples, random: np.random.Generator, number: int
+        self, examples: Examples, fold: Fold | None, randoms: list[np.random.Generator]
     ) -> Detectors:
-        def announce(work: str, step: int) -> np.random.Generator:
-            if self.progress:
-                fold = f", fold {number} of {self.folds}" if number else ""
-                self.progress(work + fold, (number + step / 3) / (self.folds + 1))
-            return random.spawn(1)[0]  # so that one detector's settings cannot change another
+        taught = examples if fold is None else examples[fold.training]
+        learners: tuple[Classifier[Any], ...] = self.learners()
+        learned = []
+        for step, learner in enumerate(learners):
+            if fold is None:  # the folds keep pace on other cores
+                self._announce(_STEPS[step], step)
+            learned.append(learner.learn(taught, randoms[step]))
+        if fold is None:
+            self._announce("the same for each fold", 2.5)
+        return Detectors(*learned)
 
-        fuzzy, svm, apriori = self.learners()
-        return Detectors(
-            fuzzy.learn(examples, announce("fuzzy rules", 0)),
-            svm.learn(examples, announce("BIRCH and SVM", 1)),
-            apriori.learn(examples, announce("Apriori", 2)),
-        )
+    def _announce(self, work: str, step: float) -> None:
+        if self.progress:
+            self.progress(work, step / (len(_STEPS) + 1))

@@ -81,7 +81,8 @@ def scratch_shelf(parent: Path, shared: bool = False) -> Iterator[Shelf]:
             folder.chmod(0o700 | (mode & 0o2070 if mode & 0o020 and not mode & 0o002 else 0))
         yield Shelf(folder)
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        with contextlib.suppress(OSError):  # under a new name, no running task can add to it
+            shutil.rmtree(folder.rename(f"{folder}-done"))
 
 
 def _unusable(parent: Path, error: OSError) -> InputError:
