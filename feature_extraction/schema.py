@@ -234,7 +234,7 @@ class RecordTable:
 
 def address_halves(text: str) -> tuple[int, int]:
     """Return the stored form of an IPv4 or IPv6 address; raise ValueError if it is neither."""
-    try:  # `ipaddress` takes six times as long, and a flood has an address for each record
+    try:  # `ipaddress` is far slower, and a flood may have an address for each record
         if ":" in text:
             return struct.unpack("!QQ", socket.inet_pton(socket.AF_INET6, text.partition("%")[0]))
         return 0, IPV4_MAPPED | int.from_bytes(socket.inet_pton(socket.AF_INET, text))

@@ -24,6 +24,7 @@ from wirewren.feature_extraction.schema import (
     CONTEXT_FEATURES,
     FIELDS,
     IDENTITY,
+    IPV4_MAPPED,
     KDD_FEATURES,
     RECORD,
     Field,
@@ -38,6 +39,7 @@ LABEL_COLUMNS = (
     "connection_type",
 )  # fmt: skip
 
+_DOTTED = r"^(0|[1-9]\d*)(\.(0|[1-9]\d*)){3}$"
 _SHOWN_CHARACTERS = 40
 _SHOWN_COLUMNS = 4
 
@@ -116,8 +118,7 @@ def _values(column: pa.Array, field: Field, decimal_mark: str) -> NDArray[Any]:
     if field.kind is Kind.TIME:
         return _times(column)
     if field.kind is Kind.ADDRESS:
-        halves = _each_distinct(column, field.name, _address, np.uint64)
-        return halves.reshape(-1, 2)
+        return _addresses(column, field.name)
     if field.kind is Kind.CATEGORY:
         return _each_distinct(column, field.name, lambda cell: cells.category(cell, field), "u1")
     with contextlib.suppress(ValueError, pa.ArrowException):
@@ -129,8 +130,19 @@ def _values(column: pa.Array, field: Field, decimal_mark: str) -> NDArray[Any]:
     )
 
 
-def _address(cell: str) -> tuple[int, int]:
-    return address_halves(cells.bare(cell))
+def _addresses(column: pa.Array, name: str) -> NDArray[np.uint64]:
+    """A spoofed flood has an IPv4 address for each record, so Arrow splits the plain ones."""
+    import pyarrow.compute as compute
+
+    codes, distinct = _encoded(column, name)
+    is_dotted = compute.match_substring_regex(distinct, _DOTTED)
+    dotted = _as_numpy(is_dotted.cast(pa.uint8()), "?")
+    octets = compute.split_pattern(distinct.filter(is_dotted), ".").flatten().cast(pa.uint8())
+    halves = np.zeros((len(distinct), 2), np.uint64)
+    halves[dotted, 1] = _as_numpy(octets, "u1").view(">u4") | np.uint64(IPV4_MAPPED)
+    others = distinct.filter(compute.invert(is_dotted)).to_pylist()
+    halves[~dotted] = np.array([address_halves(cells.bare(c)) for c in others], "u8").reshape(-1, 2)
+    return halves.take(codes, axis=0)
 
 
 def _times(column: pa.Array) -> NDArray[np.int64]:
@@ -155,13 +167,9 @@ def _labels(columns: dict[str, pa.Array], needs: Needs) -> NDArray[np.str_] | No
 def _each_distinct(
     column: pa.Array, name: str, parse: Callable[[str], object], dtype: Any
 ) -> NDArray[Any]:
-    try:
-        encoded = column.cast(pa.string()).dictionary_encode(null_encoding="encode")
-    except pa.ArrowException:
-        raise ValueError(f"column {name} holds {column.type}, not single values") from None
-    codes = _as_numpy(encoded.indices, "i4")
+    codes, distinct = _encoded(column, name)
     values = []
-    for code, cell in enumerate(encoded.dictionary.to_pylist()):
+    for code, cell in enumerate(distinct.to_pylist()):
         try:
             values.append(parse(cell or ""))
         except ValueError as error:
@@ -169,6 +177,15 @@ def _each_distinct(
             problem = f"{shown!r} {error}" if shown else "the cell is empty"
             raise BadCellError(int(np.argmax(codes == code)), f"column {name}: {problem}") from None
     return np.array(values, dtype).take(codes, axis=0)
+
+
+def _encoded(column: pa.Array, name: str) -> tuple[NDArray[np.int32], pa.Array]:
+    """Return each cell's place among the distinct texts, and those."""
+    try:
+        encoded = column.cast(pa.string()).dictionary_encode(null_encoding="encode")
+    except pa.ArrowException:
+        raise ValueError(f"column {name} holds {column.type}, not single values") from None
+    return _as_numpy(encoded.indices, "i4"), encoded.dictionary
 
 
 def _as_numpy(column: pa.Array, storage: str) -> NDArray[Any]:
