@@ -49,8 +49,8 @@ def learn(
     from wirewren.models.model_file import load_model, save_model
 
     settings = load_settings(config, home_networks=home_networks, state_dir=state_dir)
-    check_output(output, inputs)
     store, period = AlertStore(settings.state_dir), Period(inputs, settings)
+    check_output(output, period.paths)
     ids = {alert_id.strip().lower() for alert_id in normal or ()}
     request = Request(alerts_per_day, store.marked(), ids, all_normal, seed)
     with progress() as advance:

@@ -104,9 +104,9 @@ def evaluate(
     def read(unparsed: Unparsed) -> RecordTable:
         return _suited(loaded, unparsed.name, labelled.table(unparsed))
 
-    if html:
-        check_output(html, [*records, model, *filter(None, [labels])])
     files, labelled = record_files(records).files, LabelledInput(labels, utc_offset)
+    if html:
+        check_output(html, [*(file.path for file in files), model, *filter(None, [labels])])
     loaded = _load(model, false_alarm_rate)
     with progress() as advance:
         pieces = read_in_order(files, labelled.needs, advance)

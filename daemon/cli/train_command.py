@@ -66,11 +66,11 @@ def train(
     from wirewren.models.settings import PRESETS
     from wirewren.models.training import UntrainableError, train_on
 
-    check_output(output, [*records, *filter(None, [labels])])
     if spark and any(str(path) == "-" or path.is_fifo() for path in records):
         raise InputError("executors cannot read a pipe: save the records to a file, for --spark")
     # An executor has its own working folder.
     files = record_files([path.absolute() for path in records] if spark else records)
+    check_output(output, [*(file.path for file in files.files), *filter(None, [labels])])
     labelled = LabelledInput(labels, utc_offset)
     sources = [partial(labelled.parts, portion) for portion in files.portions()]
     with _workers(spark, scratch or output.parent, records) as workers, progress() as advance:

@@ -43,6 +43,7 @@ class Period:
         self._files: dict[str | None, list[RecordFile]] = {None: []}
         for file in found.files:
             self._files.setdefault(file.sensor, []).append(file)
+        self.paths = [*self._captures, *(file.path for file in found.files)]
         self.complaints = self._passed_over = found.passed_over
 
     def judged(self, model: Model, advance: Callable[[float], None]) -> Iterator[Sighting]:

@@ -122,6 +122,11 @@ def test_a_wrong_file_is_named_before_any_output(wirewren, command, message):
     assert (status, out) == (1, "") and err.startswith(f"wirewren: {message}")
 
 
+def test_a_file_in_an_input_folder_is_not_overwritten(wirewren):
+    status, _, err = wirewren("train", ".", "-o", "fresh.csv")
+    assert status == 1 and "fresh.csv: is also an input" in err
+
+
 def test_a_rate_given_in_percent_is_wrong_usage(wirewren):
     assert wirewren("score", "fresh.csv", "--false-alarm-rate", "5")[0] == 2
 
