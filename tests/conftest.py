@@ -11,6 +11,21 @@ from support import namespaces
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+MAX_WORKERS = 8  # each may start a broker
+
+
+def pytest_xdist_auto_num_workers(config):
+    """The whole suite runs in parallel, with a worker to spare since service tests mostly wait."""
+    is_whole = config.args_source is config.ArgsSource.TESTPATHS and not config.option.keyword
+    return min(os.cpu_count() + 1, MAX_WORKERS) if is_whole else 0
+
+
+def pytest_collection_modifyitems(items):
+    def seconds(item):
+        return next((mark.args[0] for mark in item.iter_markers("lengthy")), 0)
+
+    items.sort(key=seconds, reverse=True)
+
 
 @pytest.fixture(scope="session")
 def require():

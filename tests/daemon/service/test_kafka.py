@@ -23,6 +23,8 @@ from wirewren.daemon.settings import load_settings
 from wirewren.daemon.synthetic.demo import demo_traffic
 from wirewren.daemon.wire import arrow_form, json_form
 
+pytestmark = pytest.mark.lengthy(100)
+
 OUTAGE_SECONDS = float(os.environ.get("WIREWREN_TEST_OUTAGE", 0))  # beyond what shedding takes
 
 
