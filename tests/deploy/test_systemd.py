@@ -8,11 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from support import broker, namespaces, systemd_host
+from support import broker, manual, namespaces, systemd_host
 from support.archives import archived
 from support.daemons import events_in, wait_for
 from support.scans import port_scan
 from wirewren.feature_extraction.schema import address_text
+
+pytestmark = pytest.mark.lengthy(110)
 
 ROOT = Path(__file__).parents[2]
 UNITS = ["wirewren-run", "wirewren-sensor", "wirewren-scorer"]
@@ -23,6 +25,7 @@ DefaultDependencies=no
 WatchdogSec=10
 LimitCORE=0
 Environment=PYTHONPYCACHEPREFIX=%C/wirewren/bytecode
+Environment=NUMBA_DEBUG_CACHE=1 PYTHONUNBUFFERED=1
 """
 # `run` and `scorer` seldom share a host; here they need a file and a port each.
 BESIDE_A_SCORER = """[Service]
@@ -46,18 +49,21 @@ def install(host, scratch):
     (wheel,) = source.glob("dist/*.whl")
     uv("pip", "install", "--python", environment, "-c", "locked.txt", wheel)
 
-    files = {f"etc/systemd/system/{unit}.service": f"systemd/{unit}.service" for unit in UNITS}
-    files["etc/sysusers.d/wirewren.conf"] = "systemd/sysusers.conf"
-    files["etc/logrotate.d/wirewren"] = "logrotate.conf"
-    for target, name in files.items():
-        host.write(target, (ROOT / "deploy" / name).read_text())
+    shutil.copytree(ROOT / "deploy", host.root / "deploy")
     host.write("etc/systemd/system/wirewren-run.service.d/beside.conf", BESIDE_A_SCORER)
     for unit in UNITS:
         host.write(f"etc/systemd/system/{unit}.service.d/quick.conf", QUICK)
 
 
+def commands_in_the_manual(*beginnings):
+    blocks = [block for block in manual.blocks("sh") if block.page == "docs/operating.md"]
+    lines = [line for block in blocks for line in block.lines if line.startswith(beginnings)]
+    assert lines
+    return "\n".join(["set -e", "cd /", "PATH=$PATH:/opt/wirewren/bin", *lines])
+
+
 def configure(host, kafka):
-    example = (ROOT / "deploy/wirewren.toml").read_text().replace("eth0", "cable")
+    example = (host.root / CONFIG).read_text().replace("eth0", "cable")
     example = example.replace("# archive =", "archive =")
     login = f'servers = "{kafka.sasl_address}"\nusername = "{broker.USER}"\nmechanism = "PLAIN"'
     host.write(CONFIG, f'capture_filter = "tcp"\n{example}{login}\nca_file = "ca.pem"\n')
@@ -73,13 +79,12 @@ def running(require, tmp_path_factory):
     folder = tmp_path_factory.mktemp("systemd")
     host = systemd_host.Host(folder / "root")
     install(host, folder)
-    with namespaces.new_lab() as lab, broker.Broker(folder / "broker") as kafka:
+    with namespaces.new_lab() as lab, broker.Broker(folder / "broker") as kafka, host.booted():
+        host.run(commands_in_the_manual("install "))
         configure(host, kafka)
-        with host.booted():
-            host.run("systemd-sysusers /etc/sysusers.d/wirewren.conf")
-            host.run("systemctl start wirewren-sensor wirewren-scorer")  # each compiles its half
-            host.run("systemctl start wirewren-run")
-            yield host, lab
+        host.run("systemctl start wirewren-sensor wirewren-scorer")  # each compiles its half
+        host.run("systemctl start wirewren-run")
+        yield host, lab
     shutil.rmtree(folder)
 
 
@@ -108,6 +113,14 @@ def test_the_units_archive_within_their_sandbox(running):
     host.run("systemctl restart wirewren-run")
     records = archived(host.root / "var/lib/wirewren/archive", "*")
     assert "203.0.113.3" in set(map(address_text, records["src_ip"]))
+
+
+def test_the_manuals_commands_for_a_running_host_work(running):
+    host, _ = running
+    (alert, *_) = events_in(next((host.root / "var/log/wirewren").glob("alerts.json*1*")))
+    commands = commands_in_the_manual("runuser ", "cache=")
+    printed = host.run(commands.replace(" ID", f" {alert['alert']['metadata']['alert_id'][0]}"))
+    assert alert["src_ip"] in printed and printed.count("Why:") >= 5
 
 
 def test_a_bad_reload_is_an_error_in_the_journal_and_no_more(running):
@@ -139,6 +152,15 @@ def test_a_hung_loop_is_restarted_and_a_stop_is_clean(running):
         assert "Watchdog timeout" in host.journal("-u", unit)
     host.run(f"systemctl stop {' '.join(UNITS)}")
     assert {shown(host, unit, "Result") for unit in UNITS} == {"success"}
+
+
+def test_no_kernel_was_compiled_twice(running):
+    """By now each unit has alerted, archived, and been restarted."""
+    host, _ = running
+    saved = re.findall(r"data saved to (.+)", host.journal())
+    assert len(saved) == len(set(saved)) > 20
+    notices = {unit: host.journal("-u", unit).count("compiling once") for unit in UNITS}
+    assert notices == {"wirewren-sensor": 1, "wirewren-scorer": 1, "wirewren-run": 0}
 
 
 @pytest.mark.parametrize("unit", UNITS)

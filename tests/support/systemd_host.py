@@ -29,7 +29,9 @@ class Host:
         self.write("etc/os-release", "ID=debian\n")
         self.write("etc/passwd", "root:x:0:0::/root:/bin/sh\n")
         self.write("etc/group", "root:x:0:\n")
-        for name in "usr", "var/log", "opt":
+        self.write("etc/pam.d/runuser", Path("/etc/pam.d/runuser").read_text())
+        self.write("etc/security/limits.conf", "")
+        for name in "usr", "var/log", "opt", "etc/logrotate.d":
             (root / name).mkdir(parents=True)
         for name in "bin", "sbin", "lib", "lib64":
             (root / name).symlink_to(f"usr/{name}")
