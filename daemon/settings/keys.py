@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import socket
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from wirewren.daemon.settings.values import (
+    LOWER_CASE,
+    UPPER_CASE,
     Endpoint,
     File,
     Files,
@@ -46,7 +48,7 @@ class AllowEntry(Section):
     network: NetworkText | None = Field(default=None, description="Where the traffic comes from.")
     victim: NetworkText | None = Field(default=None, description="Where it goes to.")
     port: int | None = Field(default=None, ge=0, le=65535, description="The port that it goes to.")
-    traffic_class: Literal["probe", "dos", "r2l", "u2r"] | None = Field(
+    traffic_class: Annotated[Literal["probe", "dos", "r2l", "u2r"], LOWER_CASE] | None = Field(
         default=None, alias="class", description="The class that it is mistaken for."
     )
     expires: Moment | None = Field(
@@ -99,7 +101,7 @@ class KafkaSettings(Section):
     group: Topic = Field(
         default="wirewren", description="The consumer group that shares the sensors."
     )
-    format: Literal["arrow", "json"] = Field(
+    format: Annotated[Literal["arrow", "json"], LOWER_CASE] = Field(
         default="arrow",
         description="What a sensor sends: `arrow` batches, or a `json` message per record.",
     )
@@ -123,12 +125,14 @@ class KafkaSettings(Section):
     key_file: File | None = Field(
         default=None, description="Its key; otherwise the systemd credential `kafka-key`."
     )
-    username: str | None = Field(default=None, description="Log in by SASL under this name.")
+    username: str | None = Field(
+        default=None, min_length=1, description="Log in by SASL under this name."
+    )
     password_file: File | None = Field(
         default=None,
         description="Holds the password; otherwise the systemd credential `kafka-password`.",
     )
-    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = Field(
+    mechanism: Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], UPPER_CASE] = Field(
         default="SCRAM-SHA-512", description="`PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`."
     )
 

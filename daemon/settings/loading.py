@@ -5,7 +5,9 @@ from __future__ import annotations
 import difflib
 import json
 import os
+import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -49,12 +51,22 @@ def sections_in(annotation: Any) -> Iterator[type[Section]]:
 
 def _read(config: Path) -> Table:
     try:
-        table = tomllib.loads(config.read_text(encoding="utf-8-sig"))
+        text = config.read_text(encoding="utf-8-sig")
+        table = tomllib.loads(text)
     except UnicodeDecodeError:
         raise InputError(f"{config}: not UTF-8 text; save it as UTF-8") from None
     except ValueError as error:
-        raise InputError(f"{config}: {error}") from None
+        raise InputError(f"{config}: {error}{_look_alike(text, str(error))}") from None
     return _anchored(table, config.parent)
+
+
+def _look_alike(text: str, complaint: str) -> str:
+    """Text from a web page has spaces and quotes that only look like TOML's."""
+    if place := re.search(r"line (\d+), column (\d+)", complaint):
+        culprit = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not culprit.isascii():
+            return f": there is a {unicodedata.name(culprit, 'control').lower()}; retype it"
+    return ""
 
 
 def _read_environment() -> Table:

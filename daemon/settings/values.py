@@ -52,7 +52,7 @@ def _listed(value: object) -> object:
     """A variable or a flag gives a list as text with commas."""
     parts = [value] if isinstance(value, str) else value
     if isinstance(parts, list):
-        return [item for part in parts for item in str(part).split(",")]
+        return [item.strip() for part in parts for item in str(part).split(",")]
     return parts
 
 
@@ -77,13 +77,23 @@ def _file(value: object) -> object:
     return Path(value).expanduser() if isinstance(value, str) else value
 
 
+def _lower(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _upper(value: object) -> object:
+    return value.upper() if isinstance(value, str) else value
+
+
 def _server(text: str) -> str:
     return str(parse_address(text, _KAFKA_PORT))
 
 
 def _endpoint(text: str) -> str:
-    return text if text == OFF else str(parse_address(text))
+    return OFF if text.lower() == OFF else str(parse_address(text))
 
+
+LOWER_CASE, UPPER_CASE = BeforeValidator(_lower), BeforeValidator(_upper)  # for keywords
 
 NetworkText = Annotated[Network, PlainValidator(_network)]
 Networks = Annotated[list[NetworkText], BeforeValidator(_listed)]

@@ -48,6 +48,14 @@ def test_a_file_from_notepad_is_read(load):
     assert load('sensor = "büro"\r\ninterfaces = "eth0"\r\n', "utf-8-sig").interfaces == ["eth0"]
 
 
+def test_keywords_take_any_case_and_lists_take_spaces(load):
+    top = 'interfaces = "eth0, eth1"\nmetrics = "Off"\n[[allow]]\nclass = "DoS"'
+    settings = load(f'{top}\n[kafka]\nformat = "JSON"\nmechanism = "plain"')
+    assert (settings.interfaces, settings.metrics) == (["eth0", "eth1"], "off")
+    assert settings.allow[0].traffic_class == "dos"
+    assert (settings.kafka.format, settings.kafka.mechanism) == ("json", "PLAIN")
+
+
 def test_a_login_brings_tls_unless_that_is_refused(load):
     assert load('[kafka]\nusername = "u"').kafka.uses_tls
     assert not load('[kafka]\nusername = "u"\ntls = false').kafka.uses_tls
@@ -70,6 +78,9 @@ def test_a_login_brings_tls_unless_that_is_refused(load):
         ("[limits]\nconnections = 1", "limits connections"),
         ("[[allow]]", "it would allow everything"),
         ("sensor = hunter2", "line 1"),
+        ('\nsensor =\u00a0"a"', "line 2, column 9): there is a no-break space"),
+        ("sensor = \u201ca\u201d", "left double quotation mark"),
+        ('[kafka]\nusername = ""', "kafka username"),  # it would turn TLS off unseen
     ],
 )
 def test_a_mistake_is_named_without_its_value(load, text, complaint):
