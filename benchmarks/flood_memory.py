@@ -8,14 +8,12 @@ from __future__ import annotations
 
 import argparse
 import struct
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from peers import measure
+from peers import WIREWREN, measure
 
-WIREWREN = Path(sys.executable).with_name("wirewren")
 CHUNK = 100_000
 # Name: packets a second, and whether destinations are random too.
 FLOODS = {
@@ -66,7 +64,7 @@ def main() -> None:
             for packets in CHUNK, short, long:  # the first run may compile, and is not reported
                 write_flood(capture, packets, *flood)
                 for command, options in commands.items():
-                    cost = measure([WIREWREN, command, capture, *options], Path(folder, "run"))
+                    cost = measure([WIREWREN, command, capture, *options])
                     peaks[command].append(cost.peak_megabytes)
             for command, (_, before, after) in peaks.items():
                 growth = f"{after / before - 1:+.1%}"
