@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wirewren.feature_extraction.jit import kernel, step
+from wirewren.feature_extraction.machine import aligned_zeros, signed
 from wirewren.feature_extraction.schema import IPV4_MAPPED, Records, Row
 
 ID_LENGTH = 30
@@ -34,7 +35,7 @@ _WORKSPACE = np.dtype(
     [
         ("schedule", "u4", (_ROUNDS, _LANES)),
         ("history", "u4", (_ROUNDS + 5, _LANES)),
-        ("digest", "u4", (6, _LANES)),  # the sixth word is base64's zero fill
+        ("digest", "u4", (5, _LANES)),
     ]
 )
 
@@ -63,7 +64,7 @@ def write_community_ids(records: Records, ids: NDArray[np.uint8]) -> None:
     """Write the IDs as ASCII into an array of shape (records, ID_LENGTH)."""
     if ids.shape != (len(records), ID_LENGTH):
         raise ValueError(f"{len(records)} IDs do not fit the shape {ids.shape}")
-    _hash_all(np.ascontiguousarray(records), np.zeros(1, _WORKSPACE), ids)
+    _hash_all(np.ascontiguousarray(records), aligned_zeros(1, _WORKSPACE), ids)
 
 
 @kernel(boundscheck=False)
@@ -158,9 +159,17 @@ def _round_term(t: int, b: Row, c: Row, d: Row) -> np.uint32:
 
 @step(boundscheck=False, forceinline=True)
 def _spell(work: Row, lane: int, ids: NDArray[np.uint8], row: int) -> None:
-    ids[row, 0], ids[row, 1] = _PREFIX
-    for letter in range(ID_LENGTH - 3):
-        word, bit = 6 * letter >> 5, 6 * letter & 31
-        pair = np.int64(work.digest[word, lane]) << 32 | work.digest[word + 1, lane]
-        ids[row, 2 + letter] = _ALPHABET[pair >> 58 - bit & 63]
-    ids[row, ID_LENGTH - 1] = _PADDING
+    """Write the 160 bits and two zeros as three runs of nine letters."""
+    digest, text = work.digest, ids[row]
+    second, fourth = signed(digest[1, lane]), signed(digest[3, lane])
+    text[0], text[1] = _PREFIX
+    _nine_letters(text, 2, signed(digest[0, lane]) << 22 | second >> 10)
+    _nine_letters(text, 11, second << 44 | signed(digest[2, lane]) << 12 | fourth >> 20)
+    _nine_letters(text, 20, fourth << 34 | signed(digest[4, lane]) << 2)
+    text[ID_LENGTH - 1] = _PADDING
+
+
+@step(boundscheck=False, forceinline=True)
+def _nine_letters(text: NDArray[np.uint8], at: int, bits: int) -> None:
+    for letter in range(9):
+        text[at + letter] = _ALPHABET[bits >> 48 - 6 * letter & 63]

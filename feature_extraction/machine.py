@@ -17,7 +17,7 @@ Bytes: TypeAlias = NDArray[np.uint8]
 signed = cast(Callable[[Any], int], np.int64)
 
 WORD_BITS = 64
-CACHE_LINE = 64  # bytes
+CACHE_LINE, CHUNK = 64, 32  # bytes
 
 
 def aligned_zeros(count: int, dtype: np.dtype[np.void]) -> NDArray[np.void]:
@@ -41,14 +41,18 @@ def le32(data: Bytes, at: int) -> int:
     return le16(data, at + 2) << 16 | le16(data, at)
 
 
-# (column, key): a word whose bits say which of the first 64 numbers equal the key. Unchecked.
-matches = Instruction("matches")
+# (column, key): a word whose bits say which of the first 64 numbers equal the key, or are at
+# least that. Unchecked.
+matches, reaches = Instruction("matches"), Instruction("reaches")
 
 # (word): how many of its bits are set.
 count_ones = Instruction("count_ones")
 
 # (records, index): put that record first, and those before it one place on. Unchecked.
 move_to_front = Instruction("move_to_front")
+
+# (source, start, target, at): copy CHUNK bytes. Unchecked.
+copy_chunk = Instruction("copy_chunk")
 
 # (record): clear every field.
 zero = Instruction("zero")

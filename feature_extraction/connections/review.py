@@ -129,7 +129,8 @@ def review(
     if not final and waits_in == Queue.unanswered and is_crowded(table, Queue.unanswered):
         final = True
         counters.shortened_waits += 1
-    if connection.inspection > inspection.NOT_INSPECTED and (final or silence >= _SETTLED_AFTER):
+    if connection.unsettled and (final or silence >= _SETTLED_AFTER):
+        connection.unsettled = False
         connection.has_news |= inspection.settle(inspector, slot)
     if final or _is_worth_an_interim(connection, table.state.now):
         _write(table, inspector, slot, final, output)

@@ -92,6 +92,7 @@ CONNECTION = np.dtype(
         ("strays", "u1"),
         ("replaced", "?"),  # a newer connection has its key
         ("has_news", "?"),  # a content pattern matched since its last record
+        ("unsettled", "?"),  # its inspection has early bytes or a prompt pending
     ],
     align=True,
 )

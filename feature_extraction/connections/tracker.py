@@ -239,9 +239,11 @@ def _look_behind(table: Table, inspector: Inspector, slot: int) -> None:
         fetched[at] = fetched[at + 1]
     fetched[-1] = table.connections[slot]["far_later"]
     prefetch(table.connections, fetched[-1])
-    hashing.fetch_cell(table.cells, signed(table.connections[arrived]["hash"]))
-    if table.connections[arrived]["inspection"] > inspection.NOT_INSPECTED:
-        prefetch(inspector.findings, arrived)
+    connection: Row = table.connections[arrived]
+    if connection.queue != Queue.idle:  # most of those only wait again
+        hashing.fetch_cell(table.cells, signed(connection.hash))
+        if connection.inspection > inspection.NOT_INSPECTED:
+            prefetch(inspector.findings, arrived)
 
 
 @step()

@@ -39,6 +39,7 @@ _PROTOCOL = np.dtype(
 
 class Automaton(NamedTuple):
     moves: NDArray[np.uint16]  # byte, state -> state; this way round, a move is one load
+    first_match: int  # no pattern ends in a lower state
     match_of: NDArray[np.uint16]  # state -> row of `effects`, or 0
     effects: NDArray[np.uint16]  # match, protocol, direction, phase -> bits
     protocol_of: NDArray[np.uint8]  # port -> protocol
@@ -70,8 +71,9 @@ def compile_patterns(patterns: PatternSet) -> Automaton:
             moves[0, ord("\n")],
             protocol.telnet_options,
         )
+    moves_by_byte, first_match = np.ascontiguousarray(moves.T), int((match_of == 0).sum())
     return Automaton(
-        np.ascontiguousarray(moves.T), match_of, np.array(effects), protocol_of, protocols
+        moves_by_byte, first_match, match_of, np.array(effects), protocol_of, protocols
     )
 
 
@@ -79,8 +81,10 @@ def _trie(patterns: list[Pattern]) -> tuple[list[dict[int, int]], dict[int, list
     """Return each state's children by byte, and the patterns that end in a state."""
     spellings = [(bytes(text.translate(_FOLD)), p) for p in patterns for text in p.spellings()]
     prefixes = {text[:end] for text, _ in spellings for end in range(len(text) + 1)} | {b""}
-    # Shallow states are the busy ones, so they are numbered together and share cache lines.
-    states = {prefix: state for state, prefix in enumerate(sorted(sorted(prefixes), key=len))}
+    texts = tuple(text for text, _ in spellings)
+    # Matches come last. Shallow states are the busy ones, and together they share cache lines.
+    ordered = sorted(prefixes, key=lambda prefix: (prefix.endswith(texts), len(prefix), prefix))
+    states = {prefix: state for state, prefix in enumerate(ordered)}
     children: list[dict[int, int]] = [{} for _ in states]
     for prefix, state in states.items():
         if prefix:

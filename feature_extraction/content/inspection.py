@@ -10,7 +10,7 @@ from wirewren.feature_extraction.content import shelves
 from wirewren.feature_extraction.content.automaton import Automaton, compile_patterns
 from wirewren.feature_extraction.content.findings import FINDINGS, LOGGED_IN
 from wirewren.feature_extraction.content.patterns import PatternSet
-from wirewren.feature_extraction.content.scanning import accept_prompt, scan
+from wirewren.feature_extraction.content.scanning import ROOM, accept_prompt, scan
 from wirewren.feature_extraction.content.shelves import SHELF_BYTES, Shelves
 from wirewren.feature_extraction.decoding.packet import RST, SYN
 from wirewren.feature_extraction.hashing import NONE
@@ -29,6 +29,7 @@ class Inspector(NamedTuple):
     automaton: Automaton
     findings: Records  # by connection slot
     pool: Shelves
+    room: Row
     counters: Row
 
 
@@ -37,6 +38,7 @@ def new_inspector(patterns: PatternSet, limits: Limits, counters: Row) -> Inspec
         compile_patterns(patterns),
         np.zeros(limits.connections, FINDINGS),
         shelves.new_shelves(limits.reordered_streams),
+        np.zeros(1, ROOM)[0],
         counters,
     )
 
@@ -54,6 +56,11 @@ def _is_encrypted(payload: Bytes) -> bool:
     return bool(be16(payload, 0) in (0x1403, 0x1603, 0x1703) or be32(payload, 0) == _SSH_BANNER)
 
 
+@step(forceinline=True)
+def _scan(inspector: Inspector, findings: Row, direction: int, text: Bytes) -> None:
+    scan(inspector.automaton, inspector.room, findings, direction, text)
+
+
 @step()
 def _drain(inspector: Inspector, slot: int, direction: int, give_up: bool) -> None:
     """Read the waiting bytes that are now in order or, on giving up, all of them."""
@@ -69,7 +76,7 @@ def _drain(inspector: Inspector, slot: int, direction: int, give_up: bool) -> No
         size = shelves.run_length(shelf, seq, True)
         if size:
             start = seq % SHELF_BYTES
-            scan(inspector.automaton, findings, direction, shelf.text[start : start + size])
+            _scan(inspector, findings, direction, shelf.text[start : start + size])
             shelves.discard(shelf, seq, size)
         elif give_up:
             size = shelves.run_length(shelf, seq, False)
@@ -132,12 +139,17 @@ def _read(inspector: Inspector, slot: int, direction: int, packet: Row, payload:
         stream.state = inspector.automaton.protocols[findings.protocol]["start"]
     if ahead + packet.size > 0:
         if stream.budget:
-            scan(inspector.automaton, findings, direction, payload[max(-ahead, 0) :])
+            _scan(inspector, findings, direction, payload[max(-ahead, 0) :])
         if len(payload) < packet.size or not stream.budget:
             stream.budget, stream.prompt = 0, 0
         stream.expected = seq + packet.size
         if stream.shelf:
             _catch_up(inspector, slot, direction, start)
+
+
+@step(forceinline=True)
+def _is_pending(stream: Row) -> bool:
+    return bool(stream.shelf | stream.prompt)
 
 
 @step(forceinline=True)
@@ -160,6 +172,7 @@ def inspect(
     if not stream.begun:
         stream.expected = connection.sides[direction].origin
     _read(inspector, slot, direction, packet, payload)
+    connection.unsettled = _is_pending(findings.streams[0]) | _is_pending(findings.streams[1])
     connection.has_news |= findings.news
     findings.news = False
 

@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 from enum import IntEnum
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from wirewren.feature_extraction.content.automaton import PROMPT, Automaton
 from wirewren.feature_extraction.content.findings import apply
 from wirewren.feature_extraction.jit import step
-from wirewren.feature_extraction.machine import Bytes, be8, signed
+from wirewren.feature_extraction.machine import WORD_BITS, Bytes, be8, count_ones, reaches, signed
 from wirewren.feature_extraction.schema import Row
+
+State: TypeAlias = Any  # 16 bits
+States: TypeAlias = NDArray[np.uint16]
+
+_PIECE = 32 * WORD_BITS  # bytes read in one go; whole words, as `reaches` reads past a trail's end
+ROOM = np.dtype([("trail", "u2", (_PIECE,)), ("text", "u1", (_PIECE,))])
 
 _IAC, _WILL, _SUBNEGOTIATION, _END_OF_SUBNEGOTIATION = 255, 251, 250, 240
 
@@ -40,30 +50,88 @@ def _is_telnet_command(stream: Row, byte: int) -> bool:
     return True
 
 
-@step(boundscheck=False)  # `be8` checks the payload; states index tables that were built for them
-def scan(automaton: Automaton, findings: Row, direction: int, text: Bytes) -> None:
-    """Read as much of `text` as the depths allow."""
+@step()
+def _drop_commands(stream: Row, text: Bytes, kept: Bytes) -> int:
+    size = 0
+    for byte in text:
+        kept[size] = byte
+        size += not _is_telnet_command(stream, signed(byte))
+    return size
+
+
+# Below, `be8` checks the payload; states index tables that were built for them.
+
+
+@step(forceinline=True, boundscheck=False)
+def _move(automaton: Automaton, state: State, text: Bytes, at: int, trail: States) -> State:
+    state = trail[np.uint64(at)] = automaton.moves[be8(text, at)][state]
+    return state
+
+
+@step(forceinline=True, boundscheck=False)
+def _trace(automaton: Automaton, state: State, text: Bytes, trail: States) -> None:
+    """Note the state after each byte.
+
+    Each move waits for the one before, so four parts are read side by side. The later three guess
+    their first state, and are then read again until the true states meet theirs.
+    """
+    part = len(text) // 4
+    first, second, third, fourth = state, state, state, state
+    for at in range(part):
+        first = _move(automaton, first, text, at, trail)
+        second = _move(automaton, second, text, at + part, trail)
+        third = _move(automaton, third, text, at + 2 * part, trail)
+        fourth = _move(automaton, fourth, text, at + 3 * part, trail)
+    at, state = part, first
+    while at < len(text):
+        guess = trail[at]
+        state = _move(automaton, state, text, at, trail)
+        at += 1
+        if state == guess and at < 4 * part:
+            at += -at % part  # the rest of this part was right
+            state = trail[at - 1]
+
+
+@step(forceinline=True, boundscheck=False)
+def _apply_matches(automaton: Automaton, findings: Row, direction: int, trail: States) -> int:
+    """Return the effects of a prompt, if the text ends on one."""
+    prompt = 0
+    for first in range(0, len(trail), WORD_BITS):
+        found = reaches(trail[first:], automaton.first_match)
+        if len(trail) - first < WORD_BITS:
+            found &= (1 << len(trail) - first) - 1
+        while found:
+            at = first + count_ones(~found & found - 1)
+            found &= found - 1
+            match = automaton.match_of[trail[at]]
+            effects = signed(automaton.effects[match, findings.protocol, direction, findings.phase])
+            if effects & PROMPT:
+                prompt = effects if at == len(trail) - 1 else 0
+            elif effects:
+                apply(findings, effects)
+    return prompt
+
+
+@step(boundscheck=False)
+def scan(automaton: Automaton, room: Row, findings: Row, direction: int, text: Bytes) -> None:
+    """Read as much of `text` as the depths allow. `room` is a ROOM, for scratch."""
     stream = findings.streams[direction]
     size = min(len(text), stream.budget, findings.budget)
     stream.budget -= size
     findings.budget -= size
     protocol: Row = automaton.protocols[findings.protocol]
-    has_options = protocol.telnet_options
-    state, prompt = stream.state, signed(stream.prompt)
-    for at in range(size):
-        byte = be8(text, at)
-        if has_options and _is_telnet_command(stream, byte):
-            continue
-        state, prompt = automaton.moves[byte][state], 0
-        match = automaton.match_of[state]
-        if match:
-            effects = signed(automaton.effects[match, findings.protocol, direction, findings.phase])
-            if effects & PROMPT:
-                prompt = effects
-            elif effects:
-                apply(findings, effects)
+    for first in range(0, size, _PIECE):
+        piece = text[first : min(first + _PIECE, size)]
+        if protocol.telnet_options:
+            piece = room.text[: _drop_commands(stream, piece, room.text[:])]
+        if len(piece):
+            trail = room.trail[: len(piece)]
+            _trace(automaton, stream.state, piece, trail)
+            stream.state = trail[-1]
+            stream.prompt = _apply_matches(automaton, findings, direction, trail)
     is_echo = protocol.depth[direction] - stream.budget == 1  # of a keystroke, so no prompt
-    stream.state, stream.prompt = state, prompt if size == len(text) and not is_echo else 0
+    if size < len(text) or is_echo:
+        stream.prompt = 0
 
 
 @step(forceinline=True)

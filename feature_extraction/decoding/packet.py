@@ -126,16 +126,28 @@ PACKET = np.dtype(
 
 
 @step(forceinline=True)
+def _halves(address: Row) -> tuple[int, int]:
+    return address[0], address[1]
+
+
+@step(forceinline=True)
+def _swapped(one: int, other: int, mask: int) -> tuple[int, int]:
+    difference = (one ^ other) & mask
+    return one ^ difference, other ^ difference
+
+
+@step(forceinline=True)
 def set_key(packet: Row, src_part: int, dest_part: int) -> None:
     """Build a key that is the same in both directions, from addresses and 16 bits per end."""
-    src, dest, key = packet.src, packet.dest, packet.key
-    packet.descending = (src[1], src[0], src_part) > (dest[1], dest[0], dest_part)
-    if packet.descending:
-        key[0], key[1], key[2], key[3] = dest[0], dest[1], src[0], src[1]
-        key[4] = signed(packet.ip_proto) << 32 | dest_part << 16 | src_part
-    else:
-        key[0], key[1], key[2], key[3] = src[0], src[1], dest[0], dest[1]
-        key[4] = signed(packet.ip_proto) << 32 | src_part << 16 | dest_part
+    (src_high, src_low), (dest_high, dest_low) = _halves(packet.src), _halves(packet.dest)
+    # Written without branches, because directions alternate and cannot be predicted.
+    by_high = (src_high > dest_high) | (src_high == dest_high) & (src_part > dest_part)
+    packet.descending = (src_low > dest_low) | (src_low == dest_low) & by_high
+    swap, key = -signed(packet.descending), packet.key
+    key[0], key[2] = _swapped(src_high, dest_high, swap)
+    key[1], key[3] = _swapped(src_low, dest_low, swap)
+    first, second = _swapped(src_part, dest_part, swap)
+    key[4] = signed(packet.ip_proto) << 32 | first << 16 | second
 
 
 @step(forceinline=True)

@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from wirewren.feature_extraction.machine import CACHE_LINE, WORD_BITS
+from wirewren.feature_extraction.machine import CACHE_LINE, CHUNK, WORD_BITS
 
 _INT32, _INT64, _INT128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
 _FOR_READING = (0, 3, 1)  # LLVM's words for: read, keep close, data
@@ -75,6 +75,16 @@ def zero(_typing: Any, record: Any) -> Any:
     return types.none(record), emit
 
 
+def copy_chunk(_typing: Any, source: Any, _start: Any, target: Any, _at: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        origin = builder.gep(context.make_array(source)(context, builder, args[0]).data, [args[1]])
+        goal = builder.gep(context.make_array(target)(context, builder, args[2]).data, [args[3]])
+        cgutils.raw_memcpy(builder, goal, origin, _INT64(CHUNK), 1)
+        return context.get_dummy_value()
+
+    return types.none(source, types.int64, target, types.int64), emit
+
+
 def move_to_front(_typing: Any, array: Any, _index: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         first, index = context.make_array(array)(context, builder, args[0]).data, args[1]
@@ -87,16 +97,22 @@ def move_to_front(_typing: Any, array: Any, _index: Any) -> Any:
     return (types.none(array, types.int64), emit) if array.layout == "C" else None
 
 
-def matches(_typing: Any, column: Any, _key: Any) -> Any:
-    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        first = context.make_array(column)(context, builder, args[0]).data
-        lanes = ir.VectorType(first.type.pointee, WORD_BITS)
-        values = builder.load(builder.bitcast(first, lanes.as_pointer()), align=1)
-        key = builder.insert_element(lanes(None), builder.trunc(args[1], lanes.element), _INT32(0))
-        keys = builder.shuffle_vector(key, key, ir.VectorType(_INT32, WORD_BITS)(None))
-        return builder.bitcast(builder.icmp_unsigned("==", values, keys), _INT64)
+def _comparison(relation: str) -> Any:
+    def typed(_typing: Any, column: Any, _key: Any) -> Any:
+        def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+            first = context.make_array(column)(context, builder, args[0]).data
+            lanes = ir.VectorType(first.type.pointee, WORD_BITS)
+            values = builder.load(builder.bitcast(first, lanes.as_pointer()), align=1)
+            key = builder.insert_element(lanes(None), builder.trunc(args[1], lanes.element), _INT32(0))
+            keys = builder.shuffle_vector(key, key, ir.VectorType(_INT32, WORD_BITS)(None))
+            return builder.bitcast(builder.icmp_unsigned(relation, values, keys), _INT64)
 
-    return (types.int64(column, types.int64), emit) if column.layout == "C" else None
+        return (types.int64(column, types.int64), emit) if column.layout == "C" else None
+
+    return typed
+
+
+matches, reaches = _comparison("=="), _comparison(">=")
 
 
 def count_ones(_typing: Any, word: Any) -> Any:

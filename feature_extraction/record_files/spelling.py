@@ -22,7 +22,8 @@ LONGEST_VALUE = 40  # an IPv6 address, and a byte of slack
 _ZERO, _DOT, _COLON, _DASH, _T, _Z = b"0.:-TZ"
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 _OCTETS = np.array([list(f"{octet}.".ljust(4).encode()) for octet in range(256)], np.uint8)
-_TEN = np.uint64(10)
+_PAIRS = np.array([list(b"%02d" % pair) for pair in range(100)], np.uint8)
+_TEN, _HUNDRED = np.uint64(10), np.uint64(100)
 
 
 @step(boundscheck=False, forceinline=True)
@@ -33,10 +34,12 @@ def put_byte(out: Bytes, at: int, byte: Integer) -> int:
 
 @step(boundscheck=False, forceinline=True)
 def _put_digits(out: Bytes, at: int, value: Integer, digits: int) -> int:
-    rest = np.uint64(value)
-    for place in range(digits):
-        put_byte(out, at + digits - 1 - place, _ZERO + np.int64(rest % _TEN))
-        rest //= _TEN
+    rest, left = np.uint64(value), digits
+    while left >= 2:
+        rest, pair, left = rest // _HUNDRED, rest % _HUNDRED, left - 2
+        put_byte(out, put_byte(out, at + left, _PAIRS[pair, 0]), _PAIRS[pair, 1])
+    if left:
+        put_byte(out, at, _ZERO + np.int64(rest))
     return at + digits
 
 
@@ -53,12 +56,12 @@ def put_number(out: Bytes, at: int, value: Integer) -> int:
 @step(boundscheck=False, forceinline=True)
 def put_rate(out: Bytes, at: int, rate: np.float32) -> int:
     """Spell as `%.2f` does."""
-    hundredths = int(np.rint(np.float64(rate) * 100))
-    at = put_byte(out, put_byte(out, at, _ZERO + hundredths // 100), _DOT)
-    return _put_digits(out, at, hundredths % 100, 2)
+    hundredths = np.uint64(np.int64(np.rint(np.float64(rate) * 100)))
+    at = put_byte(out, _put_digits(out, at, hundredths // _HUNDRED, 1), _DOT)
+    return _put_digits(out, at, hundredths, 2)
 
 
-@step(boundscheck=False)
+@step(boundscheck=False, forceinline=True)
 def put_time(out: Bytes, at: int, nanoseconds: Integer) -> int:
     """Spell as `2024-03-01T08:00:02.123456789Z`."""
     seconds = nanoseconds // SECOND

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from wirewren.feature_extraction.community_id import ID_LENGTH, write_community_ids
 from wirewren.feature_extraction.jit import kernel, step
+from wirewren.feature_extraction.machine import CHUNK, copy_chunk, signed
 from wirewren.feature_extraction.record_files.columns import (
     COLUMNS,
     COMMUNITY_ID,
@@ -30,7 +31,6 @@ from wirewren.feature_extraction.record_files.spelling import (
     Bytes,
     Integer,
     put_address,
-    put_byte,
     put_number,
     put_rate,
     put_time,
@@ -151,11 +151,12 @@ class LineRenderer:
             longest_line += max((len(value.encode()) for value in quoted), default=0)
         if len(self._out) < count * longest_line:
             self._out = np.empty(count * longest_line, np.uint8)  # untouched pages cost nothing
-        ids = np.empty((count, ID_LENGTH), np.uint8)
+        ids = np.empty((count + 1, ID_LENGTH), np.uint8)  # a chunk may reach into the next
         if COMMUNITY_ID in self._format.columns:
-            write_community_ids(records, ids)
+            write_community_ids(records, ids[:count])
         rows = _Rows(as_words(records), ids, codes)
-        return self._out.data[: _render(rows, self._plan, _Phrases(*joined(phrases)), self._out)]
+        padded = joined([*phrases, " " * CHUNK])
+        return self._out.data[: _render(rows, self._plan, _Phrases(*padded), self._out)]
 
     def _add(self, phrases: Sequence[str]) -> int:
         self._phrases += phrases
@@ -190,8 +191,7 @@ def _render(rows: _Rows, plan: Records, phrases: _Phrases, out: Bytes) -> int:
             elif value == _Value.ADDRESS.value:
                 at = put_address(out, at, bits, rows.words[row, np.int64(word) + 1])
             elif value == _Value.COMMUNITY_ID.value:
-                for index in range(ID_LENGTH):
-                    at = put_byte(out, at, rows.community_ids[row, index])
+                at = _put_text(out, at, rows.community_ids[row], 0, ID_LENGTH)
             elif value == _Value.TEXT.value:
                 code = np.uint64(rows.text_codes[word, row])
                 at = _put_phrase(out, at, phrases, cell["first_choice"] + code)
@@ -201,8 +201,13 @@ def _render(rows: _Rows, plan: Records, phrases: _Phrases, out: Bytes) -> int:
 @step(boundscheck=False, forceinline=True)
 def _put_phrase(out: Bytes, at: int, phrases: _Phrases, phrase: Integer) -> int:
     start, end = phrases.bounds[phrase], phrases.bounds[phrase + np.uint64(1)]
-    if end - start == 1:  # a comma, mostly
-        return put_byte(out, at, phrases.text[np.uint64(start)])
-    for index in range(start, end):
-        at = put_byte(out, at, phrases.text[np.uint64(index)])
-    return at
+    return _put_text(out, at, phrases.text, signed(start), signed(end - start))
+
+
+@step(boundscheck=False, forceinline=True)
+def _put_text(out: Bytes, at: int, text: Bytes, start: int, size: int) -> int:
+    """Copy whole chunks: what goes beyond the end is overwritten by what follows."""
+    copy_chunk(text, start, out, at)
+    for done in range(CHUNK, size, CHUNK):
+        copy_chunk(text, start + done, out, at + done)
+    return at + size
