@@ -8,10 +8,11 @@ import numpy as np
 
 from wirewren.feature_extraction.capture.frames import MAX_FRAME
 from wirewren.feature_extraction.jit import kernel, step
-from wirewren.feature_extraction.machine import Bytes, be32, le32
+from wirewren.feature_extraction.machine import CACHE_LINE, Bytes, be32, le32, prefetch
 from wirewren.feature_extraction.schema import SECOND, Records, Row
 
 _FILE_HEADER = 24
+_READ_AHEAD = 4096  # bytes
 
 # Magic number: nanoseconds per tick, and the size of a frame's header.
 _VARIANTS = {0xA1B2C3D4: (1000, 16), 0xA1B23C4D: (1, 16), 0xA1B2CD34: (1000, 24)}
@@ -52,6 +53,14 @@ def word(data: Bytes, at: int, big_endian: bool) -> int:
     return value
 
 
+@step(forceinline=True)
+def read_ahead(data: Bytes, at: int, size: int) -> None:
+    """Each header says where the next is, so without this the walk would wait for every one."""
+    for offset in range(0, size, 4 * CACHE_LINE):
+        for line in range(4):
+            prefetch(data, at + _READ_AHEAD + offset + line * CACHE_LINE)
+
+
 @kernel()
 def _split(data: Bytes, at: int, layout: Row, frames: Records) -> tuple[int, int, bool]:
     count, big_endian = 0, layout.big_endian
@@ -61,6 +70,7 @@ def _split(data: Bytes, at: int, layout: Row, frames: Records) -> tuple[int, int
             return count, at, True
         if at + layout.header + captured > len(data):
             break
+        read_ahead(data, at, layout.header + captured)
         frame: Row = frames[count]
         ticks = word(data, at + 4, big_endian)
         frame.time = word(data, at, big_endian) * SECOND + ticks * layout.tick

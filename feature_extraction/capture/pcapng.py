@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from wirewren.feature_extraction.capture.frames import LATEST_TIME, MAX_FRAME
-from wirewren.feature_extraction.capture.pcap import DamagedCapture, word
+from wirewren.feature_extraction.capture.pcap import DamagedCapture, read_ahead, word
 from wirewren.feature_extraction.jit import kernel, step
 from wirewren.feature_extraction.machine import Bytes, signed
 from wirewren.feature_extraction.schema import SECOND, Records, Row
@@ -134,6 +134,7 @@ def _split(
             return count, at, True
         if at + size > len(data):
             break
+        read_ahead(data, at, size)
         if kind in (_PACKET, _SIMPLE_PACKET, _OLD_PACKET):
             frame: Row = frames[count]
             if not _read_packet(data[at : at + size], kind, state, interfaces, frame):
