@@ -103,7 +103,9 @@ def _comparison(relation: str) -> Any:
             first = context.make_array(column)(context, builder, args[0]).data
             lanes = ir.VectorType(first.type.pointee, WORD_BITS)
             values = builder.load(builder.bitcast(first, lanes.as_pointer()), align=1)
-            key = builder.insert_element(lanes(None), builder.trunc(args[1], lanes.element), _INT32(0))
+            key = builder.insert_element(
+                lanes(None), builder.trunc(args[1], lanes.element), _INT32(0)
+            )
             keys = builder.shuffle_vector(key, key, ir.VectorType(_INT32, WORD_BITS)(None))
             return builder.bitcast(builder.icmp_unsigned(relation, values, keys), _INT64)
 
