@@ -17,7 +17,7 @@ def main() -> None:
     parser.add_argument("rows", type=Path, help="where generated rows are kept, and working files")
     parser.add_argument("part", choices=["train", "spark", "judge", "fpgrowth", "workers"])
     parser.add_argument("millions", type=int, nargs="+", help="of rows")
-    parser.add_argument("--support", type=float, default=0.3)
+    parser.add_argument("--support", type=float, default=0.4)
     parser.add_argument("--runs", type=int, default=2, help="of mining; the fastest counts")
     given = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)

@@ -27,10 +27,8 @@ EXECUTOR_SECONDS = 180  # for the first task to end
 _TASKS_PER_CORE = 4  # where their lengths differ
 _REDUCED_DIRECTLY = 32  # results; more are first combined on the executors
 _DEFAULTS = {  # `spark-submit --conf` and spark-defaults.conf override them
-    "spark.app.name": "wirewren train",
     "spark.log.level": "ERROR",
     "spark.ui.enabled": "false",  # it has no login
-    "spark.ui.showConsoleProgress": "false",
 }
 _MASTERS = r"(local(-cluster)?(\[.+\])?|yarn|spark://.+|k8s://.+)"
 
@@ -100,7 +98,9 @@ def _start(master: str) -> Any:
         SparkContext._ensure_initialized()  # only then does a SparkConf hold the user's settings
     except RuntimeError:
         raise InputError(f"--spark: Java did not start Spark; {need_java}") from None
-    settings = SparkConf().setMaster(master)
+    settings = SparkConf().setMaster(master).set("spark.ui.showConsoleProgress", "false")
+    if settings.get("spark.app.name") == "pyspark-shell":
+        settings.setAppName("wirewren train")
     for key, value in _DEFAULTS.items():
         settings.setIfMissing(key, value)
     try:
