@@ -1,9 +1,11 @@
 """The units under a real systemd, installed from a wheel as the operating manual says."""
 
+import contextlib
 import os
 import re
 import shutil
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -19,13 +21,13 @@ pytestmark = pytest.mark.lengthy(110)
 ROOT = Path(__file__).parents[2]
 UNITS = ["wirewren-run", "wirewren-sensor", "wirewren-scorer"]
 CONFIG = "etc/wirewren/wirewren.toml"
+KERNELS = "var/cache/wirewren/wirewren"
 QUICK = """[Unit]
 DefaultDependencies=no
 [Service]
 WatchdogSec=10
 LimitCORE=0
 Environment=PYTHONPYCACHEPREFIX=%C/wirewren/bytecode
-Environment=NUMBA_DEBUG_CACHE=1 PYTHONUNBUFFERED=1
 """
 # `run` and `scorer` seldom share a host; here they need a file and a port each.
 BESIDE_A_SCORER = """[Service]
@@ -72,14 +74,41 @@ def configure(host, kafka):
     (host.root / "etc/credstore").chmod(0o700)
 
 
+@contextlib.contextmanager
+def noting_writes(folder, writes):
+    """Add the name and time of each file that appears in a folder, or is replaced there."""
+
+    def note():
+        while not over.wait(0.02):
+            writes.update((file.name, file.stat().st_mtime_ns) for file in folder.glob("[!.]*"))
+
+    over = threading.Event()
+    (thread := threading.Thread(target=note)).start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+
+
 @pytest.fixture(scope="module")
-def running(require, tmp_path_factory):
+def compilations():
+    return set()
+
+
+@pytest.fixture(scope="module")
+def running(require, tmp_path_factory, compilations):
     tools = systemd_host.available() and namespaces.available() and broker.installed()
     require(tools and shutil.which("uv"), "root, uv, and what .ci/services installs")
     folder = tmp_path_factory.mktemp("systemd")
     host = systemd_host.Host(folder / "root")
     install(host, folder)
-    with namespaces.new_lab() as lab, broker.Broker(folder / "broker") as kafka, host.booted():
+    with (
+        namespaces.new_lab() as lab,
+        broker.Broker(folder / "broker") as kafka,
+        host.booted(),
+        noting_writes(host.root / KERNELS, compilations),
+    ):
         host.run(commands_in_the_manual("install "))
         configure(host, kafka)
         host.run("systemctl start wirewren-sensor wirewren-scorer")  # each compiles its half
@@ -119,8 +148,10 @@ def test_the_manuals_commands_for_a_running_host_work(running):
     host, _ = running
     (alert, *_) = events_in(next((host.root / "var/log/wirewren").glob("alerts.json*1*")))
     commands = commands_in_the_manual("runuser ", "cache=")
+    judges = list((host.root / KERNELS).glob("judge-*"))
     printed = host.run(commands.replace(" ID", f" {alert['alert']['metadata']['alert_id'][0]}"))
     assert alert["src_ip"] in printed and printed.count("Why:") >= 5
+    assert list((host.root / KERNELS).glob("judge-*")) == judges != []  # the demo's are the units'
 
 
 def test_a_bad_reload_is_an_error_in_the_journal_and_no_more(running):
@@ -154,11 +185,11 @@ def test_a_hung_loop_is_restarted_and_a_stop_is_clean(running):
     assert {shown(host, unit, "Result") for unit in UNITS} == {"success"}
 
 
-def test_no_kernel_was_compiled_twice(running):
+def test_no_kernel_was_compiled_twice(running, compilations):
     """By now each unit has alerted, archived, and been restarted."""
     host, _ = running
-    saved = re.findall(r"data saved to (.+)", host.journal())
-    assert len(saved) == len(set(saved)) > 20
+    names = [name for name, _time in compilations]
+    assert len(names) == len(set(names)) > 15
     notices = {unit: host.journal("-u", unit).count("compiling once") for unit in UNITS}
     assert notices == {"wirewren-sensor": 1, "wirewren-scorer": 1, "wirewren-run": 0}
 
