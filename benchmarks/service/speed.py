@@ -51,7 +51,8 @@ def throughput(folder: Path, broker: Broker, capture: Path, form: str, archive: 
         wall = time.monotonic() - began
         spent = {name: cpu_seconds(pid) - before[name] for name, pid in pids.items()}
         sensor.finish()
-        costs = f"; scorer's peak {peak_megabytes(scorer.process.pid):.0f} MB"
+        costs = f"; scorer alone {records / spent['scorer']:,.0f}"
+        costs += f", with a peak of {peak_megabytes(scorer.process.pid):.0f} MB"
         if archive:
             size = sum(file.stat().st_size for file in files_of(folder / "archive"))
             costs += f"; {size / finals:.0f} bytes for each of {finals:,} final records"

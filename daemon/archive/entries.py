@@ -17,7 +17,7 @@ from pydantic import BaseModel
 
 from wirewren.daemon.archive.layout import DAY
 from wirewren.daemon.wire import arrow_form
-from wirewren.daemon.wire.batch import SETBACK, Batch, Envelope
+from wirewren.daemon.wire.batch import SETBACK, Batch, Envelope, check_records
 from wirewren.feature_extraction.errors import InputError
 from wirewren.feature_extraction.schema import Records
 
@@ -44,6 +44,7 @@ class Outline(BaseModel):
 
 
 def parts_of(envelope: Envelope, records: Records) -> Iterator[tuple[Part, bytes]]:
+    check_records(records)  # or the journal could never be rolled
     times = records["sensor_time"]
     breaks = np.flatnonzero((np.diff(times // DAY) != 0) | (np.diff(times) < -SETBACK)) + 1
     for stretch in np.split(records, breaks):

@@ -44,6 +44,11 @@ ROWS = {
         ("Dead letters", "cps", rate("dead_letters_total", "instance")),
         ("Faults", "short", "sum by (part) (wirewren_fault)"),
     ],
+    "Archive": [
+        ("Archived records", "cps", rate("archive_records_total", "instance")),
+        ("Not archived", "cps", rate("archive_records_dropped_total", "instance")),
+        ("Size", "bytes", "max by (instance) (wirewren_archive_bytes)"),
+    ],
     "Resources": [
         ("Connections", "percentunit", "max by (instance) (wirewren_connection_table_use_ratio)"),
         ("Episodes", "percentunit", "max by (sensor) (wirewren_episode_table_use_ratio)"),
