@@ -7,47 +7,30 @@ Every SYN has a random source. The long flood needs 1.4 GB in the temporary fold
 from __future__ import annotations
 
 import argparse
-import struct
 import tempfile
 from pathlib import Path
 
 import numpy as np
+from make_segments import CHUNK, write_frames
 from peers import WIREWREN, measure
 
-CHUNK = 100_000
 # Name: packets a second, and whether destinations are random too.
 FLOODS = {
     "one victim, 50,000/s": (50_000, False),
     "random victims, 50,000/s": (50_000, True),
     "random victims, 1,000,000/s": (1_000_000, True),
 }
-SYN = bytes.fromhex(
-    "020000000002 020000000001 0800"
-    "45000028 00000000 40060000 00000000 c000020a"
-    "0000 0050 00000001 00000000 5002ffff 00000000"
-)
-FRAME = np.dtype(
-    {
-        "names": ["seconds", "microseconds", "sizes", "bytes", "src", "dest", "src_port"],
-        "formats": ["<u4", "<u4", "2<u4", f"V{len(SYN)}", ">u4", ">u4", ">u2"],
-        "offsets": [0, 4, 8, 16, 42, 46, 50],
-    }
-)
 
 
 def write_flood(path: Path, packets: int, rate: int, random_victims: bool) -> None:
-    rng, frames = np.random.default_rng(0), np.zeros(CHUNK, FRAME)
-    frames["bytes"], frames["sizes"] = np.void(SYN), len(SYN)
-    with path.open("wb") as file:
-        file.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1))
-        for first in range(0, packets, CHUNK):
-            elapsed = np.arange(first, first + CHUNK) * 1_000_000 // rate
-            seconds, frames["microseconds"] = np.divmod(elapsed, 1_000_000)
-            frames["seconds"] = 1_700_000_000 + seconds
-            frames["src_port"] = rng.integers(1024, 1 << 16, CHUNK)
-            for end in ("src", "dest") if random_victims else ("src",):
-                frames[end] = rng.integers(1 << 24, 224 << 24, CHUNK)
-            file.write(frames[: packets - first].view(np.uint8).data)
+    rng = np.random.default_rng(0)
+
+    def fill(frames: np.ndarray, _numbers: np.ndarray) -> None:
+        frames["src_port"] = rng.integers(1024, 1 << 16, len(frames))
+        for end in ("src", "dest") if random_victims else ("src",):
+            frames[end] = rng.integers(1 << 24, 224 << 24, len(frames))
+
+    write_frames(path, packets, rate, fill)
 
 
 def main() -> None:

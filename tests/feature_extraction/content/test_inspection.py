@@ -241,3 +241,10 @@ def test_a_full_table_of_reordered_streams_counts_what_it_gives_up():
     extraction = wire.send(*late).extract(limits=Limits(reordered_streams=8))
     assert [record["hot"] for record in extraction.finals] == [0] * 2 + [2] * 8
     assert extraction.counters["evicted_streams"] == 2
+
+
+@settings(max_examples=60)
+@given(st.lists(st.integers(0, 1500), min_size=1, max_size=4), st.sampled_from([b"a", b"/cgi-"]))
+def test_a_pattern_is_found_wherever_it_lies_in_a_segment(gaps, filler):
+    request = b"/cgi-bin/phf".join((filler * gap)[:gap] for gap in gaps)
+    assert Wire().talk(80, b"", request).record()["hot"] == len(gaps) - 1
