@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import ipaddress
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,10 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wirewren.feature_extraction.schema import Protocol, Records, Row, address_halves, address_text
+from wirewren.feature_extraction.decoding.packet import is_ipv4
+from wirewren.feature_extraction.jit import kernel
+from wirewren.feature_extraction.schema import Protocol, Records, Row, address_halves
 from wirewren.models.classes import TrafficClass
 
 Network = IPv4Network | IPv6Network
+Ranges = NDArray[np.uint64]  # the first and last stored address of each network
 
 PRIVATE_NETWORKS = tuple(
     ipaddress.ip_network(text)
@@ -42,8 +46,13 @@ class Site:
     allowances: Sequence[Allowance] = ()
 
     def is_home(self, address: NDArray[np.uint64]) -> bool:
-        parsed = ipaddress.ip_address(address_text(address))
-        return any(parsed in network for network in self.home_networks)
+        return lies_in(self.home_ranges, address.astype(np.int64))
+
+    @functools.cached_property
+    def home_ranges(self) -> Ranges:
+        return np.array([_range_of(network) for network in self.home_networks], np.uint64).reshape(
+            -1, 2, 2
+        )
 
     def allow(self, records: Records, verdicts: Records) -> list[int]:
         """Make the verdicts that an allowance covers normal; return each allowance's hits."""
@@ -88,6 +97,22 @@ def within(addresses: NDArray[np.uint64], network: Network | None) -> NDArray[np
     """Say which stored addresses lie in a network; all do in None."""
     if network is None:
         return np.ones(len(addresses), bool)
-    first = np.array(address_halves(str(network.network_address)), np.uint64)
-    last = np.array(address_halves(str(network.broadcast_address)), np.uint64)
+    first, last = np.array(_range_of(network), np.uint64)
     return np.asarray(((addresses >= first) & (addresses <= last)).all(axis=1))
+
+
+@kernel()
+def lies_in(ranges: Ranges, address: NDArray[np.int64]) -> bool:
+    high, low = np.uint64(address[0]), np.uint64(address[1])
+    for network in ranges:
+        first, last = network[0], network[1]
+        between = first[0] <= high <= last[0] and first[1] <= low <= last[1]
+        if between and is_ipv4(address) == is_ipv4(first):
+            return True
+    return False
+
+
+def _range_of(network: Network) -> list[tuple[int, int]]:
+    return [
+        address_halves(str(end)) for end in (network.network_address, network.broadcast_address)
+    ]

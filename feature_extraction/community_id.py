@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wirewren.feature_extraction.jit import kernel, step
-from wirewren.feature_extraction.machine import aligned_zeros, signed
+from wirewren.feature_extraction.machine import signed
 from wirewren.feature_extraction.schema import IPV4_MAPPED, Records, Row
 
 ID_LENGTH = 30
@@ -64,7 +64,7 @@ def write_community_ids(records: Records, ids: NDArray[np.uint8]) -> None:
     """Write the IDs as ASCII into an array of shape (records, ID_LENGTH)."""
     if ids.shape != (len(records), ID_LENGTH):
         raise ValueError(f"{len(records)} IDs do not fit the shape {ids.shape}")
-    _hash_all(np.ascontiguousarray(records), aligned_zeros(1, _WORKSPACE), ids)
+    _hash_all(np.ascontiguousarray(records), np.zeros(1, _WORKSPACE), ids)
 
 
 @kernel(boundscheck=False)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wirewren.feature_extraction.jit import step
-from wirewren.feature_extraction.machine import folded_product, prefetch, signed
+from wirewren.feature_extraction.machine import aligned_zeros, folded_product, prefetch, signed
 from wirewren.feature_extraction.schema import Records
 
 Words: TypeAlias = NDArray[np.int64]
@@ -30,7 +30,7 @@ def new_secret() -> Words:
 
 def new_index(capacity: int) -> Words:
     """Make an index that is at most half full, so that probes stay short."""
-    return np.zeros(1 << (2 * capacity - 1).bit_length(), np.int64)
+    return aligned_zeros(1 << (2 * capacity - 1).bit_length(), np.int64)
 
 
 @step(forceinline=True, boundscheck=False)

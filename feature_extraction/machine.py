@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import mmap
+import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from wirewren.feature_extraction.jit import Instruction, step
 
@@ -18,12 +21,20 @@ signed = cast(Callable[[Any], int], np.int64)
 
 WORD_BITS = 64
 CACHE_LINE, CHUNK = 64, 32  # bytes
+_SMALL_PAGES = 1 << 18  # bytes at a table's start, which are all that a short capture touches
 
 
-def aligned_zeros(count: int, dtype: np.dtype[np.void]) -> NDArray[np.void]:
-    """Start an array on a cache line, so that its entries straddle no more lines than they must."""
-    room = np.zeros(count * dtype.itemsize + CACHE_LINE, np.uint8)
-    return np.ndarray(count, dtype, room, -room.ctypes.data % CACHE_LINE)
+def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Map a table straight from the system: it starts on a page, and costs only where it is used.
+
+    `np.zeros` clears the whole of any memory that it gets second hand.
+    """
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    if sys.platform == "linux" and size > _SMALL_PAGES:
+        with contextlib.suppress(OSError):  # a kernel may lack huge pages
+            memory.madvise(mmap.MADV_HUGEPAGE, _SMALL_PAGES)
+    return np.ndarray(shape, dtype, memory)
 
 
 # Each is called as (data, at) and gives a signed 64-bit integer.

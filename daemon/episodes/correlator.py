@@ -1,25 +1,22 @@
-"""The life of episodes: when each is reported, folded and closed. It runs on traffic time."""
+"""Judged records in, reports of episodes and digests out."""
 
 from __future__ import annotations
 
-import heapq
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from wirewren.daemon.episodes import table as tables
-from wirewren.daemon.episodes.digest import ALLOWANCE, DIGEST, HOUR, Flow, absorb
-from wirewren.daemon.episodes.evidence import QUIET
-from wirewren.daemon.episodes.gathering import gather
-from wirewren.daemon.episodes.table import MAX_EPISODES, Stage
+from wirewren.daemon.episodes import lifecycle
+from wirewren.daemon.episodes.digest import HOUR, Flow
+from wirewren.daemon.episodes.lifecycle import News
+from wirewren.daemon.episodes.table import MAX_EPISODES, Stage, new_table
 from wirewren.daemon.site import Site
-from wirewren.feature_extraction.hashing import NONE
-from wirewren.feature_extraction.schema import Records, Row
-from wirewren.models.classes import TrafficClass
+from wirewren.feature_extraction.hashing import Words
+from wirewren.feature_extraction.schema import RECORD, Records, Row
+from wirewren.models.ensemble.scoring import VERDICT
 
-_NEVER = (1 << 63) - 1
+_NO_RECORDS, _NO_VERDICTS = np.empty(0, RECORD), np.empty(0, VERDICT)
 
 
 class EpisodeReport(NamedTuple):
@@ -45,131 +42,86 @@ class Correlator:
 
     def __init__(self, site: Site, max_episodes: int = MAX_EPISODES) -> None:
         self.site = site
-        self.table = tables.new_table(max_episodes)
-        self.digests = np.zeros(len(Flow), DIGEST)
-        # When the latest episodes of each flow reached their threshold.
-        self.arrivals: dict[Flow, deque[int]] = {f: deque(maxlen=ALLOWANCE[f]) for f in Flow}
-        self.now = 0
-        self._timers: list[tuple[int, int]] = []  # a heap of (due, slot); digests come after slots
+        self.table = new_table(max_episodes)
+        self._agenda = lifecycle.new_agenda(max_episodes)
+        self.digests = self._agenda.digests
+
+    @property
+    def now(self) -> int:
+        return int(self._agenda.clock["now"])
 
     @property
     def evicted(self) -> int:
         return int(self.table.state["evicted"])
 
+    @property
+    def arrivals(self) -> dict[str, list[int]]:
+        """When the latest episodes of each flow reached their threshold, oldest first."""
+        return {
+            flow.name: times[np.arange(max(count - allowance, 0), count) % allowance].tolist()
+            for flow, (allowance, count, times) in zip(Flow, self._agenda.arrivals, strict=True)
+        }
+
     def feed(self, records: Records, verdicts: Records) -> Iterator[Report]:
         """Take in judged records, of which none is `unchanged`."""
-        at = 0
-        while at < len(records):
-            yield from self.advance(int(records[at]["sensor_time"]))
-            next_timer = self._timers[0][0] if self._timers else _NEVER
-            at, slot, slot_wanted = gather(self.table, records, verdicts, at, next_timer)
-            if slot_wanted:
-                self.now = max(self.now, int(records[at]["sensor_time"]))
-                self.table.state["evicted"] += 1
-                yield from self._close(slot)
-            elif slot != NONE:
-                self.now = max(self.now, int(self.table.episodes[slot]["latest"]))
-                yield from self._report(slot)
-        if len(records):
-            yield from self.advance(int(records[-1]["sensor_time"]))
+        return self._proceed(
+            records, verdicts, int(records[-1]["sensor_time"]) if len(records) else 0
+        )
 
     def advance(self, time: int) -> Iterator[Report]:
         """Let time pass: no record before `time` is still to come."""
-        while self._timers and self._timers[0][0] <= time:
-            due, slot = heapq.heappop(self._timers)
-            self.now = max(self.now, due)
-            if slot >= len(self.table.episodes):
-                yield from self._issue_digest(Flow(slot - len(self.table.episodes)))
-            elif self.table.episodes[slot]["due"] == due:
-                yield from self._review(slot)
-        self.now = max(self.now, time)
+        return self._proceed(_NO_RECORDS, _NO_VERDICTS, time)
 
     def finish(self) -> Iterator[Report]:
         """The traffic has ended: close everything."""
-        episodes = self.table.episodes
-        slots = np.flatnonzero(episodes["stage"] != Stage.free)
-        for slot in slots[np.argsort(episodes["opened"][slots], kind="stable")].tolist():
-            yield from self._close(slot)
+        slots = np.flatnonzero(self.table.episodes["stage"] != Stage.free)
+        slots = slots[np.argsort(self.table.episodes["opened"][slots], kind="stable")]
+        stages = self.table.episodes["stage"][slots]
+        for slot in slots[stages == Stage.alerted].tolist():
+            yield from self._tell_of_episode(News.end, slot)
+        lifecycle.fill_digests(self.table, self._agenda, slots[stages == Stage.folded])
+        for slot in slots[stages != Stage.alerted].tolist():
+            lifecycle.note_report(self.table, self._agenda, News.end.value, slot, 0)
         for flow in Flow:
-            yield from self._issue_digest(flow)
-        self._timers.clear()
+            yield from self._tell_of_digest(flow)
 
-    def restart_timers(self) -> None:
-        """Rebuild the timers from the table and the digests, after those were loaded."""
+    def resume(self, now: int, arrivals: Mapping[str, Sequence[int]]) -> None:
+        """Carry on from a table and digests that were loaded."""
+        self._agenda.clock["now"] = now
+        for flow, ring in zip(Flow, self._agenda.arrivals, strict=True):
+            times = arrivals.get(flow.name, ())[-ring["allowance"] :]
+            ring["times"][: len(times)], ring["count"] = times, len(times)
         dues = np.concatenate([self.table.episodes["due"], self.digests["due"]])
-        self._timers = sorted((int(dues[slot]), slot) for slot in np.flatnonzero(dues).tolist())
+        lifecycle.restart_timers(self._agenda.timers, dues)
 
-    def _report(self, slot: int) -> Iterator[Report]:
-        episode = self.table.episodes[slot]
-        if episode["stage"] == Stage.gathering and self._fold(slot):
-            return
-        episode["stage"] = Stage.alerted
-        yield EpisodeReport(self.now, episode, self.table.samples[slot], False)
-        episode["reports"] += 1
-        episode["reported_at"], episode["reported_won"] = self.now, episode["won"]
-        episode["reported_connections"] = episode["connections"]
-        self._schedule(slot)
+    def _proceed(self, records: Records, verdicts: Records, until: int) -> Iterator[Report]:
+        while True:
+            used, news, subject = lifecycle.proceed(
+                self.table, self._agenda, self.site.home_ranges, records, verdicts, until
+            )
+            records, verdicts = records[used:], verdicts[used:]
+            if news == News.none:
+                return
+            if news == News.digest:
+                yield from self._tell_of_digest(Flow(subject))
+            else:
+                yield from self._tell_of_episode(News(news), subject)
 
-    def _fold(self, slot: int) -> bool:
-        """Put a new episode into a digest, if its flow has used up the hour's allowance."""
+    def _tell_of_episode(self, news: News, slot: int) -> Iterator[Report]:
         episode, samples = self.table.episodes[slot], self.table.samples[slot]
-        traffic_class, broke_in = episode["key"][2], samples["root_shell"].any()
-        if episode["won"] or broke_in or traffic_class == TrafficClass.u2r:
-            return False
-        outside = not self.site.is_home(episode["key"][:2].view(np.uint64))
-        harmless = traffic_class != TrafficClass.dos and not samples["num_compromised"].any()
-        flow = Flow.outside_noise if outside and harmless else Flow.storm
-        arrivals = self.arrivals[flow]
-        crowded = len(arrivals) == arrivals.maxlen and self.now - arrivals[0] < HOUR
-        arrivals.append(self.now)
-        if crowded:
-            episode["stage"], episode["digest"] = Stage.folded, flow
-            self._schedule(slot)
-            self._open_digest(flow)
-        return crowded
+        yield EpisodeReport(self.now, episode, samples, news == News.end)
+        lifecycle.note_report(self.table, self._agenda, news.value, slot, 0)
 
-    def _schedule(self, slot: int) -> None:
-        episode = self.table.episodes[slot]
-        due = int(episode["latest"] + QUIET[episode["key"][2]])
-        if episode["stage"] == Stage.alerted:
-            due = min(due, int(episode["reported_at"]) + HOUR)
-        episode["due"] = due
-        heapq.heappush(self._timers, (due, slot))
-
-    def _review(self, slot: int) -> Iterator[Report]:
-        episode = self.table.episodes[slot]
-        if self.now - episode["latest"] >= QUIET[episode["key"][2]]:
-            yield from self._close(slot)
-        elif episode["stage"] == Stage.alerted and self.now - episode["reported_at"] >= HOUR:
-            yield from self._report(slot)
-        else:
-            self._schedule(slot)
-
-    def _close(self, slot: int) -> Iterator[Report]:
-        episode, samples = self.table.episodes[slot], self.table.samples[slot]
-        if episode["stage"] == Stage.alerted:
-            yield EpisodeReport(self.now, episode, samples, True)
-        elif episode["stage"] == Stage.folded:
-            absorb(self.digests[episode["digest"]], episode, samples)
-        episode["due"] = 0
-        tables.release(self.table, slot)
-        if len(self._timers) > 4 * len(self.table.episodes):  # mostly those of evicted episodes
-            self.restart_timers()
-
-    def _open_digest(self, flow: Flow) -> None:
+    def _tell_of_digest(self, flow: Flow) -> Iterator[Report]:
         if not self.digests[flow]["due"]:
-            self.digests[flow]["due"] = self.now + HOUR
-            heapq.heappush(self._timers, (self.now + HOUR, len(self.table.episodes) + flow))
-
-    def _issue_digest(self, flow: Flow) -> Iterator[Report]:
-        episodes, digest = self.table.episodes, self.digests[flow]
-        if not digest["due"]:
             return
-        members = np.flatnonzero((episodes["stage"] == Stage.folded) & (episodes["digest"] == flow))
-        for slot in members.tolist():
-            absorb(digest, episodes[slot], self.table.samples[slot])
-        if digest["connections"]:
-            yield DigestReport(self.now, flow, digest)
-        self.digests[flow] = np.zeros((), DIGEST)
-        if len(members):
-            self._open_digest(flow)
+        members = self._folded_into(flow)
+        lifecycle.fill_digests(self.table, self._agenda, members)
+        if self.digests[flow]["connections"]:
+            yield DigestReport(self.now, flow, self.digests[flow])
+        next_due = self.now + HOUR if len(members) else 0
+        lifecycle.note_report(self.table, self._agenda, News.digest.value, flow.value, next_due)
+
+    def _folded_into(self, flow: Flow) -> Words:
+        episodes = self.table.episodes
+        return np.flatnonzero((episodes["stage"] == Stage.folded) & (episodes["digest"] == flow))

@@ -7,7 +7,8 @@ from enum import IntEnum
 import numpy as np
 
 from wirewren.daemon.episodes.distinct import LISTED
-from wirewren.feature_extraction.schema import RECORD, SECOND, Records, Row
+from wirewren.feature_extraction.jit import step
+from wirewren.feature_extraction.schema import RECORD, SECOND, Row
 from wirewren.models.classes import CLASSES
 
 HOUR = 3600 * SECOND
@@ -35,24 +36,29 @@ DIGEST = np.dtype(
         ("classes", "u1", (BUSIEST,)),
         ("samples", RECORD, (BUSIEST,)),
         ("ports", "u4", (1 << 16,)),  # episodes that listed each
-    ]
+    ],
+    align=True,
 )
 
 
-def absorb(digest: Row, episode: Row, samples: Records) -> None:
+@step()
+def absorb(digest: Row, episode: Row, sample: Row) -> None:
     """Add what an episode has gained since the last digest."""
-    gained = episode["connections"] - episode["reported_connections"]
+    gained = episode.connections - episode.reported_connections
     if not gained:
         return
-    episode["reported_connections"] = episode["connections"]
-    since = max(episode["start_time"], episode["end_time"] - HOUR)
-    digest["start_time"] = min(digest["start_time"], since) if digest["connections"] else since
-    digest["end_time"] = max(digest["end_time"], episode["end_time"])
-    digest["episodes"][episode["key"][2]] += 1
-    digest["connections"] += gained
-    digest["confidence"] = max(digest["confidence"], episode["confidence"])
-    digest["ports"][episode["ports"]["listed"][: min(episode["ports"]["count"], LISTED), 1]] += 1
-    least = digest["busiest"].argmin()
-    if gained > digest["busiest"][least]:
-        digest["busiest"][least], digest["classes"][least] = gained, episode["key"][2]
-        digest["samples"][least] = samples[0]
+    episode.reported_connections = episode.connections
+    since = max(episode.start_time, episode.end_time - HOUR)
+    digest.start_time = min(digest.start_time, since) if digest.connections else since
+    digest.end_time = max(digest.end_time, episode.end_time)
+    digest.episodes[episode.key[2]] += 1
+    digest.connections += gained
+    digest.confidence = max(digest.confidence, episode.confidence)
+    for at in range(min(episode.ports.count, LISTED)):
+        digest.ports[episode.ports.listed[at, 1]] += 1
+    least = 0
+    for at in range(BUSIEST):
+        least = at if digest.busiest[at] < digest.busiest[least] else least
+    if gained > digest.busiest[least]:
+        digest.busiest[least], digest.classes[least] = gained, episode.key[2]
+        digest.samples[least] = sample

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wirewren.feature_extraction.jit import step
-from wirewren.feature_extraction.machine import folded_product, signed
+from wirewren.feature_extraction.machine import aligned_zeros, folded_product, signed
 from wirewren.feature_extraction.schema import Row
 
 LISTED = 12
@@ -46,7 +46,7 @@ class Estimate(NamedTuple):
 
 
 def new_bitmaps(count: int) -> Bitmaps:
-    return Bitmaps(np.zeros((count, _BITS // 64), np.int64), np.zeros(count, np.bool_))
+    return Bitmaps(aligned_zeros((count, _BITS // 64), np.int64), np.zeros(count, np.bool_))
 
 
 def estimate(distinct: Row, at_most: int) -> Estimate:

@@ -1,4 +1,4 @@
-"""Adds judged records to their episodes, and stops wherever something must be reported."""
+"""Adds judged records to their episodes, and says which must be reported."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from wirewren.daemon.episodes.table import (
     start,
 )
 from wirewren.feature_extraction.hashing import NONE
-from wirewren.feature_extraction.jit import kernel, step
+from wirewren.feature_extraction.jit import step
 from wirewren.feature_extraction.machine import folded_product, signed
-from wirewren.feature_extraction.schema import SECOND, Protocol, Records, Row
+from wirewren.feature_extraction.schema import SECOND, Protocol, Row
 from wirewren.models.classes import TrafficClass
 
 UPDATE_GROWTH = 10
@@ -169,30 +169,25 @@ def _episode_for(table: Table, record: Row, traffic_class: int) -> tuple[int, bo
     return slot, True
 
 
-@kernel()
-def gather(
-    table: Table, records: Records, verdicts: Records, at: int, next_timer: int
-) -> tuple[int, int, bool]:
-    """Take in records from `at`, up to the first whose time reaches `next_timer`.
+@step(forceinline=True)
+def gather(table: Table, record: Row, verdict: Row) -> tuple[bool, int, bool]:
+    """Take in a record.
 
-    Return where to go on, the episode that needs attention (or NONE), and whether that is
+    Return whether that is done, the episode that needs attention (or NONE), and whether that is
     because its slot is wanted; otherwise it has something to report.
     """
-    while at < len(records) and records[at]["sensor_time"] < next_timer:
-        record: Row = records[at]
-        traffic_class = signed(verdicts[at]["class"])
-        if evidence.may_be_a_login(record):
-            slot = _note_login(table, record)
-            if slot != NONE and _needs_report(table.episodes[slot]):
-                return at, slot, False
-        flagged = traffic_class != TrafficClass.normal
-        weight = evidence.weigh(record, traffic_class) if flagged else Weight(0.0, 0.0)
-        if _is_evidence(table, record, traffic_class, weight):
-            slot, ready = _episode_for(table, record, traffic_class)
-            if not ready:
-                return at, slot, True
-            _add(table, slot, record, verdicts[at], weight)
-            if _needs_report(table.episodes[slot]):
-                return at + 1, slot, False
-        at += 1
-    return at, NONE, False
+    if evidence.may_be_a_login(record):
+        slot = _note_login(table, record)
+        if slot != NONE and _needs_report(table.episodes[slot]):
+            return False, slot, False
+    traffic_class = signed(verdict["class"])
+    if traffic_class == TrafficClass.normal:
+        return True, NONE, False
+    weight = evidence.weigh(record, traffic_class)
+    if not _is_evidence(table, record, traffic_class, weight):
+        return True, NONE, False
+    slot, ready = _episode_for(table, record, traffic_class)
+    if not ready:
+        return False, slot, True
+    _add(table, slot, record, verdict, weight)
+    return True, slot if _needs_report(table.episodes[slot]) else NONE, False

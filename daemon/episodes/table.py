@@ -13,7 +13,7 @@ from wirewren.daemon.episodes.evidence import HALF_LIFE
 from wirewren.feature_extraction import hashing
 from wirewren.feature_extraction.hashing import Words
 from wirewren.feature_extraction.jit import kernel, step
-from wirewren.feature_extraction.machine import signed, zero
+from wirewren.feature_extraction.machine import aligned_zeros, signed, zero
 from wirewren.feature_extraction.schema import RECORD, SECOND, Records, Row
 
 MAX_EPISODES = 1 << 14
@@ -85,9 +85,9 @@ class Table(NamedTuple):
 
 def new_table(capacity: int) -> Table:
     return Table(
-        np.zeros(capacity, EPISODE),
-        np.zeros((capacity, SAMPLES), RECORD),
-        np.zeros(_CREDITS, CREDIT),
+        aligned_zeros(capacity, EPISODE),
+        aligned_zeros((capacity, SAMPLES), RECORD),
+        aligned_zeros(_CREDITS, CREDIT),
         distinct.new_bitmaps(max(capacity // _EPISODES_PER_BITMAP, 3)),
         np.zeros(1, STATE)[0],
         hashing.new_index(capacity),
@@ -127,7 +127,7 @@ def least_valuable(table: Table, now: int) -> int:
     return best
 
 
-@kernel()
+@step()
 def release(table: Table, slot: int) -> None:
     episode: Row = table.episodes[slot]
     if episode.stage != Stage.free:

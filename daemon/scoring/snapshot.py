@@ -55,8 +55,7 @@ class SnapshotWriter:
             rows = in_use[name] if name in in_use else _filled_rows(array)
             self._arrays[f"{number}.{name}"] = array.take(rows, axis=0)
             self._arrays[f"{number}.{name}.rows"] = rows
-        arrivals = {flow.name: list(times) for flow, times in correlator.arrivals.items()}
-        capacity = len(table.episodes)
+        capacity, arrivals = len(table.episodes), correlator.arrivals
         return {"number": number, "capacity": capacity, "now": correlator.now, "arrivals": arrivals}
 
     def finish(self, outline: Outline) -> bytes:
@@ -88,10 +87,7 @@ class SnapshotReader:
         table = correlator.table
         for slot in np.flatnonzero(table.episodes["stage"] != Stage.free).tolist():
             file_under_key(table, slot)
-        for flow, times in correlator.arrivals.items():
-            times.extend(outline["arrivals"].get(flow.name, ()))
-        correlator.now = outline["now"]
-        correlator.restart_timers()
+        correlator.resume(outline["now"], outline["arrivals"])
 
     def _copy(self, stored: NDArray[Any], target: NDArray[Any], name: str = "") -> None:
         if target.dtype.names:

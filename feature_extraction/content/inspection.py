@@ -16,7 +16,7 @@ from wirewren.feature_extraction.decoding.packet import RST, SYN
 from wirewren.feature_extraction.hashing import NONE
 from wirewren.feature_extraction.jit import step
 from wirewren.feature_extraction.limits import Limits
-from wirewren.feature_extraction.machine import Bytes, be16, be32, signed, zero
+from wirewren.feature_extraction.machine import Bytes, aligned_zeros, be16, be32, signed, zero
 from wirewren.feature_extraction.schema import Records, Row
 
 # A connection's `inspection` is one of these, or the number of its protocol.
@@ -36,7 +36,7 @@ class Inspector(NamedTuple):
 def new_inspector(patterns: PatternSet, limits: Limits, counters: Row) -> Inspector:
     return Inspector(
         compile_patterns(patterns),
-        np.zeros(limits.connections, FINDINGS),
+        aligned_zeros(limits.connections, FINDINGS),
         shelves.new_shelves(limits.reordered_streams),
         np.zeros(1, ROOM)[0],
         counters,

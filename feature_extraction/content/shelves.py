@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from wirewren.feature_extraction.hashing import NONE
 from wirewren.feature_extraction.jit import step
-from wirewren.feature_extraction.machine import Bytes, signed
+from wirewren.feature_extraction.machine import Bytes, aligned_zeros, signed
 from wirewren.feature_extraction.schema import Records, Row
 
 SHELF_BYTES = 1 << 13
@@ -29,7 +29,7 @@ class Shelves(NamedTuple):
 
 
 def new_shelves(count: int) -> Shelves:
-    return Shelves(np.zeros(count, _SHELF), np.zeros(1, np.int64))
+    return Shelves(aligned_zeros(count, _SHELF), np.zeros(1, np.int64))
 
 
 @step(forceinline=True)

@@ -13,7 +13,7 @@ from wirewren.feature_extraction.decoding import fragments, ip, links, transport
 from wirewren.feature_extraction.decoding.packet import PACKET, SKIP_REASONS, UDP, Next, Step
 from wirewren.feature_extraction.hashing import NONE, Words, keyed_hash
 from wirewren.feature_extraction.jit import kernel, step
-from wirewren.feature_extraction.machine import Bytes, prefetch, signed
+from wirewren.feature_extraction.machine import Bytes, aligned_zeros, prefetch, signed
 from wirewren.feature_extraction.schema import Records, Row
 
 MAX_LAYERS = 32
@@ -48,8 +48,8 @@ class Decoder:
     def __init__(self, max_datagrams: int, secret: Words, counters: Row) -> None:
         self._reassembly = fragments.new_reassembly(max_datagrams)
         self._work = _Workspace(
-            np.zeros(_BATCH_PACKETS, PACKET),
-            np.zeros(_REBUILT_BYTES, np.uint8),
+            aligned_zeros(_BATCH_PACKETS, PACKET),
+            aligned_zeros(_REBUILT_BYTES, np.uint8),
             np.zeros(1, PACKET)[0],
             np.zeros(1, PACKET),
             secret,

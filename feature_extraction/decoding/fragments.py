@@ -15,7 +15,7 @@ from wirewren.feature_extraction import hashing
 from wirewren.feature_extraction.decoding.packet import KEY_WORDS, UDP, Next, is_ipv4
 from wirewren.feature_extraction.hashing import NONE, Words
 from wirewren.feature_extraction.jit import step
-from wirewren.feature_extraction.machine import Bytes, signed
+from wirewren.feature_extraction.machine import Bytes, aligned_zeros, signed
 from wirewren.feature_extraction.schema import SECOND, Records, Row
 
 TIMEOUT = 30 * SECOND  # as in Linux
@@ -59,8 +59,8 @@ class Reassembly(NamedTuple):
 
 def new_reassembly(capacity: int) -> Reassembly:
     return Reassembly(
-        np.zeros(capacity, _DATAGRAM),
-        np.zeros((capacity, KEPT_BYTES), np.uint8),
+        aligned_zeros(capacity, _DATAGRAM),
+        aligned_zeros((capacity, KEPT_BYTES), np.uint8),
         hashing.new_index(capacity),
         np.array([(0, 0, NONE, 0)], _RING)[0],
     )

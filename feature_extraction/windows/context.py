@@ -48,7 +48,7 @@ class Activity(NamedTuple):
 
 
 def new_activity(capacity: int, memory_seconds: int) -> Activity:
-    lists = (aligned_zeros(capacity * LIST_LENGTH, _ITEM).reshape(capacity, -1) for _ in range(2))
+    lists = (aligned_zeros((capacity, LIST_LENGTH), _ITEM) for _ in range(2))
     return Activity(new_directory(capacity, memory_seconds), *lists)
 
 

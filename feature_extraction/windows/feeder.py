@@ -9,7 +9,7 @@ import numpy as np
 from wirewren.feature_extraction.hashing import Words, copy_words, fetch_cell, keyed_hash
 from wirewren.feature_extraction.jit import kernel, step
 from wirewren.feature_extraction.limits import Limits
-from wirewren.feature_extraction.machine import prefetch, signed
+from wirewren.feature_extraction.machine import aligned_zeros, prefetch, signed
 from wirewren.feature_extraction.schema import RECORD, WINDOW_FIELDS, Opening, Records, Row
 from wirewren.feature_extraction.windows import context, traffic
 from wirewren.feature_extraction.windows.hosts import LOOKAHEAD, foresee, visit
@@ -53,7 +53,7 @@ class Windows:
             traffic.new_traffic(limits.destinations),
             context.new_activity(limits.sources, context.SOURCE_MEMORY),
             context.new_activity(limits.destinations, context.DESTINATION_MEMORY),
-            np.zeros(limits.connections, [("windows", _PIECES["windows"])]),
+            aligned_zeros(limits.connections, [("windows", _PIECES["windows"])]),
             np.zeros(_PLANS, _PLAN),
             secret,
             np.zeros(1, np.int64),

@@ -74,7 +74,7 @@ class Traffic(NamedTuple):
 
 
 def new_traffic(max_hosts: int) -> Traffic:
-    histories = aligned_zeros(max_hosts * _HISTORY_WORDS, _PAGE).reshape(max_hosts, -1)
+    histories = aligned_zeros((max_hosts, _HISTORY_WORDS), _PAGE)
     return Traffic(aligned_zeros(1, _RECENT)[0], new_directory(max_hosts, 3600), histories)
 
 
