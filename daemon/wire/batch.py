@@ -12,7 +12,7 @@ from wirewren.feature_extraction.schema import RECORD, SECOND, Records
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 950_000  # a broker takes 1,000,012 unless told otherwise
-MAX_RECORDS = min(4096, (MAX_MESSAGE_BYTES - 30_000) // RECORD.itemsize)  # even if incompressible
+MAX_RECORDS = 4096  # as the extractor yields them; a test shows that even noise fits a message
 NO_RECORDS = np.zeros(0, RECORD)
 LATEST_TIME = 1 << 62  # leaves room to add an episode's timers
 SETBACK = 300 * SECOND  # records this far behind their stream are on another clock
