@@ -119,7 +119,7 @@ def main() -> None:
     with rig() as (folder, lab, broker):
         if only != "live":
             throughput(
-                folder / "warm-up", broker, workload(folder, "mixed", 100_000), "arrow", True
+                folder / "warm-up", broker, workload(folder, "scan", 4_000_000), "arrow", True
             )
             for kind, packets, form in _WORKLOADS:
                 capture = workload(folder, kind, packets)
