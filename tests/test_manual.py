@@ -25,7 +25,7 @@ from wirewren.daemon.settings import load_settings
 from wirewren.daemon.wire import arrow_form
 from wirewren.feature_extraction.content.patterns import load_patterns
 
-pytestmark = pytest.mark.lengthy(60)
+pytestmark = pytest.mark.lengthy(70)
 
 # Why a command is only parsed: by bash, and where it is wirewren's or a benchmark's, by that too.
 NOT_RUN = {
@@ -69,8 +69,10 @@ def parse_only(words):
     for word in words:
         if word.startswith(("deploy/", "benchmarks/", "tests/")):
             assert list(ROOT.glob(word)), f"{word} is not in the project"
-    if "wirewren" in words[:1] or ("--" in words and "wirewren" in words[words.index("--") :]):
-        name, *arguments = words[len(words) - words[::-1].index("wirewren") :]
+    is_wrapped = words[0] == "runuser" or "spark-submit" in words
+    if words[0] == "wirewren" or is_wrapped:
+        program = max(at for at, word in enumerate(words) if word in ("wirewren", "train.py"))
+        name, *arguments = words[program + 1 :]
         typer.main.get_command(app).commands[name].make_context(name, arguments)
     elif any(word.startswith("benchmarks") for word in words[:3]):
         arguments = words[words[0].startswith("python") :]

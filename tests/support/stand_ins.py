@@ -14,6 +14,7 @@ from support.labelled import kdd_text, labelled_table, small_model
 from wirewren.daemon.archive.journal import Excerpt, Journal
 from wirewren.daemon.archive.layout import sensor_folder
 from wirewren.daemon.synthetic import scenarios
+from wirewren.daemon.synthetic.demo import demo_traffic
 from wirewren.daemon.synthetic.traffic import overlay
 from wirewren.feature_extraction.record_files.columns import TextColumn
 from wirewren.feature_extraction.record_files.writer import write_records
@@ -54,10 +55,16 @@ def _record_folder(path):
 
 
 def _archive(path):
-    path.mkdir()
-    journal = Journal(sensor_folder(path, "office"))
+    root = path.parent if path.name.startswith("sensor=") else path
+    root.mkdir(exist_ok=True)
+    journal = Journal(sensor_folder(root, "office"))
     journal.add([Excerpt.of(batch(demo_records()))])
     journal.roll()
+
+
+def _label_table(path):
+    rows = [f"{each.attacker},{each.kdd_class}\n" for each in demo_traffic().attacks[:2]]
+    path.write_text("".join(["src_ip,label\n", *rows]))
 
 
 # The first that matches counts.
@@ -65,9 +72,10 @@ _MAKERS = {
     r"\.pcap(ng)?(\.gz)?$": lambda path: _bytes(path, capture()),
     r"\.model$": lambda path: save_model(small_model(), path),
     r"\.toml$": Path.touch,
+    r"(attacks|labels)\.csv$": _label_table,
     r"\.(csv|jsonl|parquet|arrow)$": _records,
     r"\.gz$|KDD.*\.txt$": lambda path: _bytes(path, kdd_text(labelled_table()).encode()),
-    r"archive/?$": _archive,
+    r"archive(/sensor=office)?/?$": _archive,
     r"(records|labelled)/$": _record_folder,
     r"/$": _captures,
 }
