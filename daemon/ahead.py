@@ -12,7 +12,7 @@ Item = TypeVar("Item")
 
 LEAD = 3  # items that a stage may have made before they are taken
 LULL_SECONDS = 0.1
-_PARTING_SECONDS = 2  # a stage that takes longer to stop is waiting for input that may never come
+_PARTING_SECONDS = 0.5  # a stage that takes longer to stop is compiling, or waiting for input
 
 
 class _End(NamedTuple):

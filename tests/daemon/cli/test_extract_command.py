@@ -108,6 +108,18 @@ def test_a_pipe_gives_records_while_it_is_open_and_ctrl_c_loses_none():
     assert b"4 packets read, 0 skipped, 4 records" in remarks
 
 
+def test_ctrl_c_ends_a_pipe_whose_writer_is_silent():
+    frames = Wire().send(ping()).wait(4).send(ping(seq=2), ping(seq=3)).frames
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([WIREWREN, "extract", "-"], **pipes) as process:
+        process.stdin.write(pcap(frames))
+        process.stdin.flush()
+        assert b"eco_i" in process.stdout.readline() + process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+        assert b"3 packets read, 0 skipped, 3 records" in process.stderr.read()
+
+
 def test_separate_starts_afresh_and_a_bad_file_stops_no_other(tmp_path):
     for name, data in ("a", pcap(FRAMES)), ("b", b"junk"), ("c", pcap(FRAMES)):
         (tmp_path / name).write_bytes(data)

@@ -204,3 +204,13 @@ def test_reports_do_not_depend_on_how_records_are_batched(seed, cuts):
 
     whole = told([])
     assert whole and told(cuts) == whole
+
+
+def test_a_resumed_correlator_remembers_the_hours_allowance():
+    first, second = Correlator(Site()), Correlator(Site())
+    noisy_hours(1, 25).reports(correlator=first)
+    assert first.arrivals["outside_noise"] == sorted(first.arrivals["outside_noise"])
+    second.resume(first.now, first.arrivals)
+    assert second.arrivals == first.arrivals and len(second.arrivals["outside_noise"]) == 10
+    late = Judged().scan(range(8), second=3590, src=outside(99))
+    assert [type(report) for report in late.reports(correlator=second)] == [DigestReport]

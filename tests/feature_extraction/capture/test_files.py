@@ -34,7 +34,7 @@ def read(tmp_path_factory):
     def read(data, **options):
         path.write_bytes(data)
         file = CaptureFile(path, **options)
-        return frames_in(file.blocks()), file.fault and file.fault.removeprefix(f"{path}: ")
+        return frames_in(list(file.blocks())), file.fault and file.fault.removeprefix(f"{path}: ")
 
     return read
 
