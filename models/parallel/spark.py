@@ -106,10 +106,14 @@ def _start(master: str) -> Any:
     try:
         return SparkContext(conf=settings)
     except Exception as error:
-        raise InputError(
-            f"--spark {master}: Spark did not start: {_cause(error)}; check that this is the "
-            "master's own address, and that it runs the same Spark version as pyspark"
-        ) from None
+        raise _no_master(master, error) from None
+
+
+def _no_master(master: str, error: Exception) -> InputError:
+    return InputError(
+        f"--spark {master}: the master does not answer as Spark's should ({_cause(error)}); give "
+        "the address that it shows on its own web page, and use its version of pyspark"
+    )
 
 
 def _check_master(master: str) -> None:
@@ -152,6 +156,8 @@ def _try_executor(context: Any, master: str, inputs: list[Path], shelf: Shelf) -
     try:
         ((version, unreadable, can_write),) = context.parallelize([0], 1).map(look).collect()
     except Exception as error:
+        if context._jsc.sc().isStopped():
+            raise _no_master(master, error) from None
         cause = f"none in {EXECUTOR_SECONDS} s" if timer.finished.is_set() else _cause(error)
         raise InputError(
             f"--spark {master}: no executor ran a task ({cause}); check that workers have free "
