@@ -1,6 +1,7 @@
 import io
 import json
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -62,6 +63,15 @@ def test_snapshots_and_repeats_change_no_alert(policy, expected, cuts, overlap):
         events += fed(watches, batch(records[first:cut], first))
         watches, done = Watchlist(policy, watches.snapshot()), cut
     assert events + fed(watches, batch(**END)) == expected != []
+
+
+def test_a_checkpoint_from_the_first_release_goes_on(policy):
+    """It was taken after the demo's first 1,500 records."""
+    watches = Watchlist(policy, Path(__file__).with_name("version-1.checkpoint").read_bytes())
+    events = fed(watches, batch(demo_records()[:1500]), batch(**END))
+    assert measured(watches, "records_repeated_total") == 1500
+    closed = {event["alert"]["metadata"]["alert_id"][0] for event in events}
+    assert closed >= {"3665024b64c9", "62c50dd7e4ac"}
 
 
 def test_a_snapshot_from_another_release_is_read_by_name(policy, expected):
