@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from wirewren.daemon.alerts.eve import Alert, compose
 from wirewren.daemon.episodes.correlator import Correlator, EpisodeReport, Report
+from wirewren.daemon.learning.coverage import Coverage
 from wirewren.daemon.learning.period import Sighting
 from wirewren.daemon.site import Site
 from wirewren.feature_extraction.schema import SECOND
@@ -46,18 +47,17 @@ def run_trials(
                 if trial.episodes <= MAX_LISTED:
                     trial.alerts.append(compose(report, model, site, {"host": sensor}))
 
-    times: list[int] = []
+    covered = Coverage()
     for sensor, site, batches in sightings:
         runs = [(trial, Correlator(site)) for trial in result.by_threshold]
         for records, verdicts in batches:
             result.connections += int((records["revision"] == 0).sum())
-            times += int(records["start_time"].min()), int(records["end_time"].max())
-            times = [min(times), max(times)]
+            covered.add(records["start_time"], records["end_time"])
             site.allow(records, verdicts)
             for trial, correlator in runs:
                 verdicts["class"][verdicts["score"] <= trial.threshold] = TrafficClass.normal
                 note(trial, correlator.feed(records, verdicts), sensor, site)
         for trial, correlator in runs:
             note(trial, correlator.finish(), sensor, site)
-    result.days = max(times[1] - times[0], SECOND) / _DAY if times else 0.0
+    result.days = max(covered.length, SECOND) / _DAY
     return result

@@ -27,6 +27,8 @@ from wirewren.models.parallel.workers import Workers
 from wirewren.models.settings import KDD_NAMES, Recipe, Settings
 from wirewren.models.training import train_on
 
+pytestmark = pytest.mark.lengthy(150)
+
 CLUSTER = "local-cluster[2,1,1024]"
 SETTINGS = Settings(Recipe(KDD_NAMES, QUICK), None)
 
@@ -52,7 +54,8 @@ def sources(*paths):
 
 
 def rules_of(model):
-    return pack(model.kdd.ensemble.detectors.apriori)
+    detectors = model.kdd.ensemble.detectors
+    return pack(detectors.apriori), pack(detectors.fuzzy)
 
 
 def write_world(folder, files):
