@@ -19,8 +19,8 @@ from wirewren.feature_extraction.capture.frames import FRAME, FrameBlock
 from wirewren.feature_extraction.errors import InputError
 
 STANDARD_INPUT = Path("-")
-BLOCK_BYTES = 1 << 21
-BLOCK_FRAMES = 1 << 13
+BLOCK_BYTES = 1 << 22
+BLOCK_FRAMES = 1 << 14
 _PIPE_BYTES = 1 << 20  # the most that Linux gives any user
 
 _DAMAGE: tuple[type[Exception], ...] = (pcap.DamagedCapture, *decompression.FAULTS)

@@ -17,7 +17,7 @@ from wirewren.feature_extraction.machine import Bytes, aligned_zeros, prefetch, 
 from wirewren.feature_extraction.schema import Records, Row
 
 MAX_LAYERS = 32
-_BATCH_PACKETS = 1 << 12
+_BATCH_PACKETS = 1 << 14
 _REBUILT_BYTES = 1 << 20
 _LOOKAHEAD = 8
 _USUAL_HEADERS = 54  # bytes
