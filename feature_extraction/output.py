@@ -9,6 +9,7 @@ import secrets
 import shutil
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -36,7 +37,9 @@ def open_output(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextlib.contextmanager
-def replacing(path: Path, durable: bool = False, draft: Path | None = None) -> Iterator[BinaryIO]:
+def replacing(
+    path: Path, durable: bool = False, draft: Path | None = None, mode: int = 0o666
+) -> Iterator[BinaryIO]:
     """Write a hidden draft, which becomes `path` if the `with` block ends without an exception.
 
     A `durable` file is whole after a power cut too. A caller that is the only writer may name the
@@ -47,7 +50,7 @@ def replacing(path: Path, durable: bool = False, draft: Path | None = None) -> I
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
     draft = draft or target.with_name(f".wirewren-{secrets.token_hex(6)}.part")
     draft.unlink(missing_ok=True)
-    file = draft.open("xb", _BUFFER_BYTES)
+    file = open(draft, "xb", _BUFFER_BYTES, opener=partial(os.open, mode=mode))  # noqa: SIM115
     try:
         with file:
             if target.exists():
@@ -59,3 +62,13 @@ def replacing(path: Path, durable: bool = False, draft: Path | None = None) -> I
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def check_output(output: Path, inputs: list[Path]) -> None:
+    """Fail before the work, not after it."""
+    if not output.resolve().parent.is_dir():
+        raise InputError(f"{output}: its folder does not exist")
+    if output.is_dir():
+        raise InputError(f"{output}: is a folder")
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise InputError(f"{output}: is also an input, and would be overwritten")

@@ -1,8 +1,10 @@
 """The shape of the project."""
 
 import re
+import tomllib
 from pathlib import Path
 
+from support.program import wirewren
 from wirewren.daemon.alerts.signatures import Signature
 
 ROOT = Path(__file__).parents[1]
@@ -34,3 +36,8 @@ def test_the_manual_lists_every_signature():
     page = (ROOT / "docs" / "alerts.md").read_text()
     for kind in (signature.value for signature in Signature):
         assert f"| {kind.signature_id} | {kind.title} | {kind.severity_from_inside}" in page
+
+
+def test_the_version_is_the_projects():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert wirewren("--version") == (0, f"wirewren {version}\n", [])

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wirewren.daemon.cli.capture_options import CapturePaths, PatternFiles, Separate, conclude
-from wirewren.daemon.cli.model_commands import check_output
 from wirewren.daemon.cli.site_options import Config, HomeNetworks, ModelFile, StateDir
 from wirewren.daemon.cli.terminal import progress, remark
 from wirewren.feature_extraction.errors import InputError
+from wirewren.feature_extraction.output import check_output
 
 if TYPE_CHECKING:
     from wirewren.daemon.alerts.eve import Alert, Event

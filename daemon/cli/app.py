@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
@@ -40,8 +41,20 @@ app.command()(service_commands.scorer)
 app.command()(service_commands.check)
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"wirewren {version('wirewren')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _show_log() -> None:
+def _show_log(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version and exit.")
+    ] = False,
+) -> None:
     logging.basicConfig(format="wirewren: %(message)s")
     logging.getLogger("wirewren").setLevel(logging.INFO)
 

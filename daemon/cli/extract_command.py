@@ -8,10 +8,9 @@ from typing import Annotated
 import typer
 
 from wirewren.daemon.cli.capture_options import CapturePaths, PatternFiles, Separate, conclude
-from wirewren.daemon.cli.model_commands import check_output
-from wirewren.daemon.cli.terminal import progress, remark
-
-_LISTED_LINES = 50
+from wirewren.daemon.cli.record_options import LabelTable, UtcOffset, report_unmatched
+from wirewren.daemon.cli.terminal import progress
+from wirewren.feature_extraction.output import check_output
 
 
 def extract(
@@ -28,16 +27,8 @@ def extract(
     interim: Annotated[
         bool, typer.Option("--interim", help="Also write the records of open connections.")
     ] = False,
-    labels: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="Add a label from a table of addresses, ports and times."
-        ),
-    ] = None,
-    utc_offset: Annotated[
-        str | None,
-        typer.Option(metavar="HOURS", help="The zone of the label table's times, such as -5."),
-    ] = None,
+    labels: LabelTable = None,
+    utc_offset: UtcOffset = None,
     separate: Separate = False,
     patterns: PatternFiles = None,
 ) -> None:
@@ -66,7 +57,5 @@ def extract(
                     texts["label"] = labeller.label(records)
                 writer.write(records, **texts)
                 written += len(records)
-    if labeller and (lines := labeller.unmatched_lines()):
-        listed = ", ".join(map(str, lines[:_LISTED_LINES])) + ", ..." * (len(lines) > _LISTED_LINES)
-        remark(f"wirewren: {labels}: {counted(len(lines), 'line')} matched no record: {listed}")
+    report_unmatched(labeller, labels)
     conclude(reading, counted(written, "record"))

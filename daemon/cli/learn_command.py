@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wirewren.daemon.cli.model_commands import ModelOption, check_output
+from wirewren.daemon.cli.model_commands import ModelOption
 from wirewren.daemon.cli.site_options import Config, HomeNetworks, StateDir
 from wirewren.daemon.cli.terminal import progress, remark
 from wirewren.daemon.shipped import SHIPPED_MODEL
+from wirewren.feature_extraction.output import check_output
 
 if TYPE_CHECKING:
     from wirewren.daemon.learning.adaptation import Adaptation

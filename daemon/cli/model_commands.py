@@ -22,6 +22,7 @@ from wirewren.daemon.cli.record_options import (
 from wirewren.daemon.cli.terminal import printable, progress, remark
 from wirewren.daemon.shipped import SHIPPED_MODEL
 from wirewren.feature_extraction.errors import InputError
+from wirewren.feature_extraction.output import check_output, open_output
 
 if TYPE_CHECKING:
     from wirewren.feature_extraction.record_files.reader import Unparsed
@@ -97,7 +98,6 @@ def evaluate(
     from wirewren.daemon.cli.model_output import print_tables
     from wirewren.daemon.labelled_input import LabelledInput
     from wirewren.daemon.reports.evaluation_tables import evaluation_tables
-    from wirewren.feature_extraction.output import open_output
     from wirewren.feature_extraction.record_files.folders import read_in_order
     from wirewren.models.evaluation import Evaluation
 
@@ -156,16 +156,6 @@ def _suited(model: Model, name: str, table: RecordTable) -> RecordTable:
     with _blaming(name):
         model.judge(table.has_context)
     return table
-
-
-def check_output(output: Path, inputs: list[Path]) -> None:
-    """Fail before the work, not after it."""
-    if not output.resolve().parent.is_dir():
-        raise InputError(f"{output}: its folder does not exist")
-    if output.is_dir():
-        raise InputError(f"{output}: is a folder")
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"{output}: is also an input, and would be overwritten")
 
 
 @contextlib.contextmanager

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wirewren.daemon.cli.model_commands import RateOption, check_output
+from wirewren.daemon.cli.model_commands import RateOption
 from wirewren.daemon.cli.record_options import (
     LabelTable,
     RecordPaths,
@@ -24,6 +24,7 @@ from wirewren.daemon.cli.record_options import (
 )
 from wirewren.daemon.cli.terminal import progress, remark
 from wirewren.feature_extraction.errors import InputError
+from wirewren.feature_extraction.output import check_output
 
 if TYPE_CHECKING:
     from wirewren.models.model import Model

@@ -19,6 +19,7 @@ from urllib.parse import quote
 
 from wirewren.daemon.metrics.faults import Faults, Part
 from wirewren.feature_extraction.errors import InputError
+from wirewren.feature_extraction.output import replacing
 
 MEMORY_BYTES = 32 << 20  # what may wait in memory while the disk takes nothing
 _BLOCK_BYTES = 4096
@@ -39,18 +40,8 @@ def spool_folder(state_dir: Path, sensor: str) -> Path:
 
 def write_whole(path: Path, content: bytes, durable: bool = False) -> None:
     """After a crash, the file is either whole or as it was."""
-    draft = path.with_name("draft")
-    try:
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(content)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError:
-        with contextlib.suppress(OSError):
-            draft.unlink()
-        raise
+    with replacing(path, durable, path.with_name("draft"), mode=0o600) as file:
+        file.write(content)
 
 
 class Spool:

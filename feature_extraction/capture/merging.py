@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import deque
 from collections.abc import Generator, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from wirewren.feature_extraction.capture.files import STANDARD_INPUT, CaptureFil
 from wirewren.feature_extraction.capture.frames import LATEST_TIME, FrameBlock
 from wirewren.feature_extraction.capture.interleaving import Cursor, interleave
 from wirewren.feature_extraction.errors import InputError
+from wirewren.feature_extraction.folders import files_under
 
 MAX_OPEN = 32  # captures that overlap in time; any more wait, and count as a clock jump
 _PEEK_BYTES = 1 << 12
@@ -51,10 +51,8 @@ class Captures:
 
     def _add_folder(self, folder: Path) -> None:
         found = False
-        for path in sorted(folder.rglob("*"), key=_natural_order):
-            hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-            if path.is_file() and not hidden:
-                found |= self._add(CaptureFile(path), self.passed_over)
+        for path in files_under(folder):
+            found |= self._add(CaptureFile(path), self.passed_over)
         if not found:
             self.refused.append(f"{folder}: the folder holds no capture")
 
@@ -83,11 +81,6 @@ class Captures:
             else:
                 yield interleave(cursors, horizon)
             cursors = [cursor for cursor in cursors if cursor.refill()]
-
-
-def _natural_order(path: Path) -> list[str]:
-    """Put `dump9` before `dump10`."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
 
 
 def _first_time(path: Path) -> int:
