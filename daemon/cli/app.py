@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import logging
+import os
 import sys
 from typing import Annotated
 
@@ -61,6 +62,7 @@ def _show_log(
 
 def main() -> None:
     """Run a command. A fault in the user's input is one line and exit status 1."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and none is used
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         app()
