@@ -27,6 +27,7 @@ from wirewren.feature_extraction.schema import Records
 from wirewren.feature_extraction.windows.feeder import Windows
 
 _GRACE_SECONDS = 1  # after Ctrl-C, for what the writer still had in its buffer
+_HEAP_BYTES = 24 << 20
 
 Blocks = Generator[FrameBlock, None, None]
 
@@ -44,6 +45,7 @@ class Reading:
     def __init__(
         self, paths: Sequence[Path], separate: bool = False, pattern_files: Sequence[Path] = ()
     ) -> None:
+        bytes(_HEAP_BYTES)  # after freeing this, glibc keeps freed batches for reuse (mallopt(3))
         self._patterns = load_patterns(pattern_files)
         self._captures = Captures(paths)
         self._separate = separate

@@ -24,16 +24,19 @@ CACHE_LINE, CHUNK = 64, 32  # bytes
 _SMALL_PAGES = 1 << 18  # bytes at a table's start, which are all that a short capture touches
 
 
-def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+def aligned_zeros(
+    shape: int | tuple[int, ...], dtype: DTypeLike, busy: bool = False
+) -> NDArray[Any]:
     """Map a table straight from the system: it starts on a page, and costs only where it is used.
 
-    `np.zeros` clears the whole of any memory that it gets second hand.
+    `np.zeros` clears the whole of any memory that it gets second hand. A `busy` table, which
+    every packet visits, has huge pages from its start.
     """
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
     if sys.platform == "linux" and size > _SMALL_PAGES:
         with contextlib.suppress(OSError):  # a kernel may lack huge pages
-            memory.madvise(mmap.MADV_HUGEPAGE, _SMALL_PAGES)
+            memory.madvise(mmap.MADV_HUGEPAGE, 0 if busy else _SMALL_PAGES)
     return np.ndarray(shape, dtype, memory)
 
 

@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 
 from wirewren.feature_extraction.capture import decompression, pcap, pcapng
+from wirewren.feature_extraction.capture.buffers import BLOCK_BYTES, new_buffer
 from wirewren.feature_extraction.capture.decompression import MAGIC_BYTES
 from wirewren.feature_extraction.capture.frames import FRAME, FrameBlock
 from wirewren.feature_extraction.errors import InputError
 
 STANDARD_INPUT = Path("-")
-BLOCK_BYTES = 1 << 22
 BLOCK_FRAMES = 1 << 14
 _PIPE_BYTES = 1 << 20  # the most that Linux gives any user
 
@@ -69,7 +69,7 @@ class CaptureFile:
             raise InputError(self.fault)
 
     def _parse(self, read_into: Callable[[memoryview], int]) -> Generator[FrameBlock, None, None]:
-        buffer, at, filled = np.empty(self._block_bytes, np.uint8), 0, 0
+        buffer, at, filled = new_buffer(self._block_bytes), 0, 0
         parser: pcap.PcapParser | pcapng.PcapngParser | None = None
         while fresh := read_into(buffer[filled:].data):
             filled += fresh
@@ -85,7 +85,7 @@ class CaptureFile:
                 at = end
             if filled == len(buffer):  # what was yielded stays as it is, in the old one
                 rest, filled, at = buffer[at:], filled - at, 0
-                buffer = np.empty(max(self._block_bytes, 2 * filled), np.uint8)
+                buffer = new_buffer(max(self._block_bytes, 2 * filled))
                 buffer[:filled] = rest
         if parser is None:
             cause = "too short to be a capture" if filled else "the file is empty"

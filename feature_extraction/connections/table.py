@@ -116,7 +116,7 @@ class Table(NamedTuple):
 
 def new_table(capacity: int) -> Table:
     return Table(
-        aligned_zeros(capacity, CONNECTION),
+        aligned_zeros(capacity, CONNECTION, busy=True),
         hashing.new_index(capacity),
         np.array([(NONE, NONE, 0, _DELAYS[queue], NEVER, 0, 0) for queue in Queue], _QUEUE),
         np.zeros(LOOKAHEAD // 2, np.int64),

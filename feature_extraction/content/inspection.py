@@ -36,7 +36,7 @@ class Inspector(NamedTuple):
 def new_inspector(patterns: PatternSet, limits: Limits, counters: Row) -> Inspector:
     return Inspector(
         compile_patterns(patterns),
-        aligned_zeros(limits.connections, FINDINGS),
+        aligned_zeros(limits.connections, FINDINGS, busy=True),
         shelves.new_shelves(limits.reordered_streams),
         np.zeros(1, ROOM)[0],
         counters,

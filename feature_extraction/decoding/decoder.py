@@ -48,7 +48,7 @@ class Decoder:
     def __init__(self, max_datagrams: int, secret: Words, counters: Row) -> None:
         self._reassembly = fragments.new_reassembly(max_datagrams)
         self._work = _Workspace(
-            aligned_zeros(_BATCH_PACKETS, PACKET),
+            aligned_zeros(_BATCH_PACKETS, PACKET, busy=True),
             aligned_zeros(_REBUILT_BYTES, np.uint8),
             np.zeros(1, PACKET)[0],
             np.zeros(1, PACKET),
