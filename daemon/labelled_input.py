@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from wirewren.daemon.blaming import blaming
 from wirewren.feature_extraction.errors import InputError
 from wirewren.feature_extraction.labels.labeller import Labeller
 from wirewren.feature_extraction.record_files.folders import RecordFile
@@ -34,14 +35,12 @@ class LabelledInput:
         table = unparsed.table()
         if not len(table.records):
             return replace(table, labels=np.empty(0, np.str_))
-        try:
+        with blaming(unparsed.name):
             if self.labeller is None:
                 labels_of(table)
                 return table
             if not table.has_identity:
                 raise InputError("--labels needs the addresses and times that `extract` writes")
-        except InputError as error:
-            raise InputError(f"{unparsed.name}: {error}") from None
         return replace(table, labels=self.labeller.label(table.records).to_numpy())
 
     def parts(self, files: Sequence[RecordFile]) -> Iterator[Part]:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import sys
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from wirewren.daemon.blaming import blaming
 from wirewren.daemon.cli.record_options import (
     LabelTable,
     RecordPaths,
@@ -21,7 +20,6 @@ from wirewren.daemon.cli.record_options import (
 )
 from wirewren.daemon.cli.terminal import printable, progress, remark
 from wirewren.daemon.shipped import SHIPPED_MODEL
-from wirewren.feature_extraction.errors import InputError
 from wirewren.feature_extraction.output import check_output, open_output
 
 if TYPE_CHECKING:
@@ -111,7 +109,7 @@ def evaluate(
     with progress() as advance:
         pieces = read_in_order(files, labelled.needs, advance)
         evaluation = Evaluation(loaded).add(partial(read, unparsed) for unparsed in pieces)
-    with _blaming(*records):
+    with blaming(*records):
         figures = evaluation.figures()
     report_unmatched(labelled.labeller, labels)
     if as_json:
@@ -153,15 +151,6 @@ def _load(path: Path, false_alarm_rate: float | None = None) -> Model:
 
 
 def _suited(model: Model, name: str, table: RecordTable) -> RecordTable:
-    with _blaming(name):
+    with blaming(name):
         model.judge(table.has_context)
     return table
-
-
-@contextlib.contextmanager
-def _blaming(*paths: Path | str) -> Iterator[None]:
-    """Name the files in an error from code that knows only their records."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{', '.join(map(str, paths))}: {error}") from error

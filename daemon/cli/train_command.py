@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from wirewren.daemon.blaming import blaming
 from wirewren.daemon.cli.model_commands import RateOption
 from wirewren.daemon.cli.record_options import (
     LabelTable,
@@ -75,10 +76,8 @@ def train(
     labelled = LabelledInput(labels, utc_offset)
     sources = [partial(labelled.parts, portion) for portion in files.portions()]
     with _workers(spark, scratch or output.parent, records) as workers, progress() as advance:
-        try:
+        with blaming(*records, only=UntrainableError):
             model = train_on(sources, workers, PRESETS[preset], seed, advance)
-        except UntrainableError as error:
-            raise InputError(f"{', '.join(map(str, records))}: {error}") from None
         model = replace(model, sources=tuple(path.absolute().name for path in records))
         if false_alarm_rate is not None:
             model = model.with_false_alarm_rate(false_alarm_rate)

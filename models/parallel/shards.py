@@ -6,10 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from wirewren.models.parallel.workers import Workers
+from wirewren.models.parallel.workers import Result, Workers
 
 Shard = TypeVar("Shard")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
