@@ -54,7 +54,7 @@ def _guessing(scene: Scene) -> None:
     attacker, files = scene.host("203.0.113.140"), scene.host(_FILES)
     login = Ftp(scene, attacker, files)
     login.penalty = 1
-    with scene.attack("ftp password guessing", "r2l", attacker, files):
+    with scene.attack("ftp password guessing", "guessing", attacker, files, succeeded=True):
         guess(login, 120, at_once=4, per_connection=3, succeeds=True)
 
 

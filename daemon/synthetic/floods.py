@@ -55,7 +55,7 @@ class Flood:
         return cls(scene, times, lambda: dice.choice(bots))
 
     def attack(self, name: str) -> AbstractContextManager[None]:
-        return self.scene.attack(name, "dos", self.attacker, self.scene.victim)
+        return self.scene.attack(name, "flood", self.attacker, self.scene.victim)
 
     def __iter__(self) -> Iterator[tuple[Host, float]]:
         return ((self.source(), time) for time in self.times)
@@ -165,7 +165,7 @@ def single_flow_flood(scene: Scene) -> None:
     dice = scene.dice
     packets, rate = dice.count(3000, 30_000), dice.spread(1500, 100_000)
     ends = scene, scene.attacker, scene.victim, _target_ports(scene, 0)(), 0.0
-    with scene.attack("single-flow flood", "dos", scene.attacker, scene.victim):
+    with scene.attack("single-flow flood", "flood", scene.attacker, scene.victim):
         if dice.chance(0.7):
             Udp(*ends).stream(packets, rate, dice.count(1, 1450))
         else:
@@ -180,7 +180,7 @@ def http_flood(scene: Scene) -> None:
     times = dice.paced(dice.count(600, 1500), dice.spread(60, 2000) * max(1, len(bots)))
     port, page, capacity = dice.choice((80, 80, 8080)), dice.count(200, 6000), dice.count(100, 3000)
     request = request_head(dice) + b"\r\n"
-    with scene.attack("HTTP flood", "dos", None if bots else scene.attacker, scene.victim):
+    with scene.attack("HTTP flood", "flood", None if bots else scene.attacker, scene.victim):
         for index, time in enumerate(times):
             tcp = Tcp(scene, dice.choice(bots or [scene.attacker]), scene.victim, port, time)
             if index < capacity or dice.chance(0.3):
@@ -199,7 +199,7 @@ def slow_http(scene: Scene) -> None:
     if dice.chance(0.3):
         head, drip = head.replace(b"GET", b"POST") + b"Content-Length: 8192\r\n\r\n", b"a"
     capacity = dice.choice((150, 256, 1000))
-    with scene.attack("slow HTTP", "dos", scene.attacker, scene.victim):
+    with scene.attack("slow HTTP", "flood", scene.attacker, scene.victim):
         for index, time in enumerate(dice.paced(dice.count(150, 600), dice.spread(15, 1000))):
             tcp = Tcp(scene, scene.attacker, scene.victim, port, time)
             if index >= capacity:
@@ -217,7 +217,7 @@ def _malformed_times(scene: Scene, most: int) -> list[float]:
 
 def land(scene: Scene) -> None:
     victim, port = scene.victim, scene.dice.choice((23, 79, 80, 135, 139, 445))
-    with scene.attack("land", "dos", None, victim):
+    with scene.attack("land", "flood", None, victim):
         for time in _malformed_times(scene, 100):
             Tcp(scene, victim, victim, port, time, port).syn()
 
@@ -227,7 +227,7 @@ def teardrop(scene: Scene) -> None:
     dice, attacker, victim = scene.dice, scene.attacker, scene.victim
     first, port = dice.choice((36, 40, 64, 256)), dice.randint(1, 65535)
     parts = [(0, first), (dice.choice((8, 16, 24)), dice.choice((4, 8)))]
-    with scene.attack("teardrop", "dos", attacker, victim):
+    with scene.attack("teardrop", "flood", attacker, victim):
         for time in _malformed_times(scene, 100):
             ports = attacker.next_port(), port
             Udp(scene, attacker, victim, port, time, ports[0])
@@ -239,7 +239,7 @@ def ping_of_death(scene: Scene) -> None:
     """An echo request whose fragments add up to more than IP allows."""
     attacker, victim, room = scene.attacker, scene.victim, 1448 if scene.ipv6 else 1480
     parts = [(offset, room) for offset in range(0, 65_529, room)]
-    with scene.attack("ping of death", "dos", attacker, victim):
+    with scene.attack("ping of death", "flood", attacker, victim):
         for time in _malformed_times(scene, 20):
             request = icmp_datagram(scene, attacker, victim, Icmp.ECHO, len(parts) * room - 8)
             scene.send_fragments(time, attacker, request, parts)
@@ -253,7 +253,7 @@ def smurf(scene: Scene) -> None:
         dice.sample(scene.subnet(inside=at_amplifier), dice.count(15, 150))
         for _ in range(1 if at_amplifier else dice.count(1, 4))
     ]
-    with scene.attack("smurf", "dos", None, victim):
+    with scene.attack("smurf", "flood", None, victim):
         for time in dice.paced(dice.count(15, 40), dice.spread(5, 200)):
             hosts = dice.choice(subnets)
             if at_amplifier:

@@ -59,14 +59,11 @@ def guessing(service: type[Login], scene: Scene) -> None:
     per_connection = 1 if dice.chance(0.5) else dice.randint(2, service.most_tries)
     # A flow log hides SSH's refusals, so only a run of connections shows the attack there.
     guesses = dice.count(20, 200) * per_connection if service is Ssh else dice.count(15, 400)
-    with scene.attack(f"{service.name} password guessing", "r2l", scene.attacker, scene.victim):
-        guess(
-            service(scene, scene.attacker, scene.victim),
-            guesses,
-            at_once=dice.choice((1, 1, 4, 16, dice.count(2, 32))),
-            per_connection=per_connection,
-            succeeds=dice.chance(0.3),
-        )
+    ends = scene.attacker, scene.victim
+    login, at_once = service(scene, *ends), dice.choice((1, 1, 4, 16, dice.count(2, 32)))
+    succeeds = dice.chance(0.3)
+    with scene.attack(f"{service.name} password guessing", "guessing", *ends, succeeded=succeeds):
+        guess(login, guesses, at_once=at_once, per_connection=per_connection, succeeds=succeeds)
 
 
 def root_shell(scene: Scene) -> None:
@@ -76,7 +73,7 @@ def root_shell(scene: Scene) -> None:
     login = Telnet(scene, scene.attacker, scene.victim, by_hand=by_hand)
     program = dice.choice(("./a.out", "./x", "/tmp/run", "perl x.pl"))
     preparation = [("cd /tmp", ""), ("gcc -o x x.c", ""), ("chmod +x x", ""), ("ls", "x  x.c")]
-    with scene.attack("root shell", "u2r", scene.attacker, scene.victim):
+    with scene.attack("root shell", "root", scene.attacker, scene.victim):
         tcp = login.session(0, dice.choice([*STAFF, "guest"]), failures=dice.choice((0, 0, 1)))
         steps = everyday_commands(dice)[:2] + preparation[: dice.randint(0, 4)]
         shell(tcp, login.prompt, steps, by_hand=by_hand)
@@ -92,7 +89,7 @@ def backdoor_shell(scene: Scene, *, reverse: bool) -> None:
     scene.capture_loss = 0
     port = dice.choice((4444, 1524, 6200, 9001, 31337, dice.randint(1025, 65535)))
     prompt = dice.choice(("", "# ", "root@web:/# "))
-    with scene.attack("root shell", "u2r", attacker, victim):
+    with scene.attack("root shell", "root", attacker, victim):
         tcp = Tcp(scene, *((victim, attacker) if reverse else (attacker, victim)), port, 0).open()
         ask, answer = (tcp.server, tcp.client) if reverse else (tcp.client, tcp.server)
         answer(prompt.encode())
@@ -108,7 +105,7 @@ def web_file_theft(scene: Scene) -> None:
     dice = scene.dice
     scene.capture_loss = 0
     port, exposed = dice.choice((80, 80, 80, 8080)), dice.chance(0.5)
-    with scene.attack("web request for system files", "r2l", scene.attacker, scene.victim):
+    with scene.attack("web request for system files", "exploit", scene.attacker, scene.victim):
         for time in dice.paced(dice.count(1, 40), dice.spread(0.1, 30)):
             path = dice.choice(_FORBIDDEN_PATHS)
             tcp = Tcp(scene, scene.attacker, scene.victim, port, time).open()

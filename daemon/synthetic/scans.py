@@ -74,7 +74,7 @@ class Scanner:
         """Probe each target at its time, as one attack."""
         hosts = {host.address: host for host, _ in targets}
         victim = targets[0][0] if len(hosts) == 1 else None
-        with self.scene.attack(name, "probe", self.host, victim):
+        with self.scene.attack(name, "scan", self.host, victim):
             for (host, port), time in zip(targets, times, strict=True):
                 self._probe(host, port, time)
 
@@ -247,7 +247,7 @@ def ping_sweep(scene: Scene) -> None:
     hosts, router = _hosts(scene, dice.count(30, 1000)), scene.inside()
     alive, size = dice.spread(0.01, 0.5), dice.choice((0, 0, 8, 32, 56))
     retries, thorough, router_tells = dice.choice((0, 1, 2)), dice.chance(0.25), dice.chance(0.25)
-    with scene.attack("ping sweep", "probe", scanner, None):
+    with scene.attack("ping sweep", "scan", scanner, None):
         for host, time in zip(hosts, dice.paced(len(hosts), dice.spread(1, 2000)), strict=True):
             if dice.chance(alive):
                 ping(scene, scanner, host, time, size=size)

@@ -35,6 +35,10 @@ ATTACKS: dict[str, Scenario] = {
 BENIGN: dict[str, Scenario] = {**everyday.SCENARIOS, **infrastructure.SCENARIOS}
 SCENARIOS = ATTACKS | BENIGN
 
+# Behaviour over minutes to days.
+LATER_ATTACKS: dict[str, Scenario] = {}
+LATER_BENIGN: dict[str, Scenario] = {}
+
 IPV6_SHARE = 0.15
 ONE_SIDED_SHARE = 0.12  # of attacks, where the sensor misses every reply
 
@@ -66,5 +70,5 @@ def build(
     # Without the server's side, guessing leaves no trace of a refusal.
     if name in ATTACKS and name not in intrusions.SCENARIOS:
         scene.sees_servers = not dice.chance(ONE_SIDED_SHARE)
-    SCENARIOS[name](scene)
+    (SCENARIOS | LATER_ATTACKS | LATER_BENIGN)[name](scene)
     return scene.traffic()

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from wirewren.daemon.synthetic import frames
 from wirewren.daemon.synthetic.dice import Dice
 from wirewren.daemon.synthetic.frames import Datagram, Fragment
-from wirewren.daemon.synthetic.traffic import Attack, Flow, Packet, Traffic, overlay
+from wirewren.daemon.synthetic.traffic import Attack, Flow, Kind, Packet, Traffic, overlay
 from wirewren.feature_extraction.schema import Protocol
 
 MTU = 1500
@@ -103,7 +103,14 @@ class Scene:
 
     @contextlib.contextmanager
     def attack(
-        self, name: str, kdd_class: str, attacker: Host | None, victim: Host | None
+        self,
+        name: str,
+        kind: Kind,
+        attacker: Host | None,
+        victim: Host | None,
+        *,
+        succeeded: bool = False,
+        harmful: bool = False,
     ) -> Iterator[None]:
         """Mark the conversations that begin within as one attack."""
         first, self._attack_flows = len(self._packets), set()
@@ -111,7 +118,8 @@ class Scene:
         times = [time for time, _, _ in self._packets[first:]]
         who, whom = (str(host) if host else None for host in (attacker, victim))
         flows, self._attack_flows = frozenset(self._attack_flows), None
-        self._attacks.append(Attack(name, kdd_class, who, whom, min(times), max(times), flows))
+        span = min(times), max(times)
+        self._attacks.append(Attack(name, kind, who, whom, *span, flows, succeeded, harmful))
 
     def begin(self, flow: Flow) -> None:
         """Note that a host starts something of its own accord, not in reply."""

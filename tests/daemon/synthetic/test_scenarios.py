@@ -43,7 +43,7 @@ def test_a_conversation_gives_the_record_that_it_describes(extract, ipv6):
 
 def test_a_victims_replies_are_not_the_attack(extract):
     scene = Scene(Dice(0))
-    with scene.attack("probing", "probe", scene.attacker, scene.victim):
+    with scene.attack("probing", "scan", scene.attacker, scene.victim):
         ping(scene, scene.attacker, scene.victim, 0)
         Tcp(scene, scene.attacker, scene.victim, 80, 1).refused()
         Tcp(scene, scene.attacker, scene.victim, 81, 2).segment(SERVER, RST | ACK)
