@@ -205,6 +205,31 @@ def ping(
     return request
 
 
+def echo(
+    scene: Scene, sender: Host, target: Host, time: float, sent: bytes, returned: bytes | None
+) -> None:
+    """Ping with a payload of one's own. The reply, if there is one, may hold another."""
+    scene.begin(Flow(sender.address, target.address, *Icmp.ECHO.value[scene.ipv6], Protocol.icmp))
+    head = sender.address[-2:] + sender.next_port().to_bytes(2)
+    request = frames.icmp(sender.address, target.address, Icmp.ECHO.value[scene.ipv6], head + sent)
+    scene.send(time, sender, request)
+    if returned is not None:
+        kind = Icmp.ECHO_REPLY.value[scene.ipv6]
+        reply = frames.icmp(target.address, sender.address, kind, head + returned)
+        scene.send(time + target.delay, target, reply, reply=True)
+
+
+def raw_ip(
+    scene: Scene, sender: Host, target: Host, protocol: int, time: float, size: int
+) -> Datagram:
+    """Send a packet of an IP protocol other than TCP, UDP and ICMP."""
+    scene.begin(Flow(sender.address, target.address, 0, 0, Protocol.other, protocol))
+    start = bytes(min(size, 8))
+    datagram = Datagram(sender.address, target.address, protocol, start, size - len(start))
+    scene.send(time, sender, datagram)
+    return datagram
+
+
 def quote_error(scene: Scene, sender: Host, kind: Icmp, cause: Datagram, time: float) -> None:
     """Send an ICMP error about a packet to whoever sent it."""
     quoted = frames.ip_packet(cause)[:96]

@@ -11,6 +11,7 @@ from wirewren.daemon.synthetic.scene import Host, Scene
 _PATHS = "/ /index.html /news /api/items?page=2 /static/app.js /img/logo.png /search?q=wren".split()
 _STATUS = {
     200: "OK", 302: "Found", 304: "Not Modified", 400: "Bad Request", 401: "Unauthorized",
+    204: "No Content", 301: "Moved Permanently", 500: "Internal Server Error",
     403: "Forbidden", 404: "Not Found", 503: "Service Unavailable",
 }  # fmt: skip
 _NAMES = "www mail cdn api static login updates time files chat".split()

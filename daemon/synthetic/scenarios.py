@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import ipaddress
-from collections.abc import Callable
 
-from wirewren.daemon.synthetic import everyday, floods, infrastructure, intrusions, scans
+from wirewren.daemon.synthetic import (
+    beacons,
+    desktops,
+    devices,
+    everyday,
+    floods,
+    generated_names,
+    infrastructure,
+    intrusions,
+    lookups,
+    pings,
+    scans,
+    tunnels,
+)
 from wirewren.daemon.synthetic.dice import Dice
-from wirewren.daemon.synthetic.scene import Scene
+from wirewren.daemon.synthetic.scene import Scenario, Scene
 from wirewren.daemon.synthetic.traffic import Traffic
-
-Scenario = Callable[[Scene], None]
 
 
 def _flood_among_clients(scene: Scene) -> None:
@@ -36,8 +46,17 @@ BENIGN: dict[str, Scenario] = {**everyday.SCENARIOS, **infrastructure.SCENARIOS}
 SCENARIOS = ATTACKS | BENIGN
 
 # Behaviour over minutes to days.
-LATER_ATTACKS: dict[str, Scenario] = {}
-LATER_BENIGN: dict[str, Scenario] = {}
+LATER_ATTACKS: dict[str, Scenario] = {
+    **beacons.SCENARIOS,
+    **tunnels.SCENARIOS,
+    **generated_names.SCENARIOS,
+}
+LATER_BENIGN: dict[str, Scenario] = {
+    **desktops.SCENARIOS,
+    **devices.SCENARIOS,
+    **lookups.SCENARIOS,
+    **pings.SCENARIOS,
+}
 
 IPV6_SHARE = 0.15
 ONE_SIDED_SHARE = 0.12  # of attacks, where the sensor misses every reply
@@ -50,12 +69,15 @@ def build(
     ipv6: bool | None = None,
     attacker: str | None = None,
     victim: str | None = None,
+    unfamiliar: bool = False,
 ) -> Traffic:
     """Play one instance of a scenario from time 0. The same arguments give the same packets.
 
     The seed also decides the IP version, losses and the attack's addresses, unless they are given.
+    An `unfamiliar` attack has a port, a rate and sizes from outside its usual lists and ranges.
     """
     dice = Dice(f"{name} {seed}")
+    dice.unfamiliar = unfamiliar and name in ATTACKS | LATER_ATTACKS
     versions = {
         ipaddress.ip_address(address).version == 6 for address in (attacker, victim) if address
     }
@@ -66,7 +88,7 @@ def build(
     scene.attacker = scene.host(attacker) if attacker else scene.attacker
     scene.victim = scene.host(victim) if victim else scene.victim
     scene.retransmission = dice.choice((0, 0, 0.002, 0.02))
-    scene.capture_loss = dice.choice((0, 0, 0, 0.005, 0.02 if name in ATTACKS else 0.1))
+    scene.capture_loss = dice.choice((0, 0, 0, 0.005, 0.1 if name in BENIGN else 0.02))
     # Without the server's side, guessing leaves no trace of a refusal.
     if name in ATTACKS and name not in intrusions.SCENARIOS:
         scene.sees_servers = not dice.chance(ONE_SIDED_SHARE)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ipaddress
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from wirewren.daemon.synthetic import frames
@@ -87,6 +87,19 @@ class Scene:
     def anywhere(self) -> Host:
         return self.inside() if self.dice.chance(0.5) else self.outside()
 
+    def insider(self) -> Host:
+        """Return the host to compromise: the attacker, if that is of the site."""
+        return self.attacker if self.attacker.is_inside else self.inside()
+
+    def controller(self) -> Host:
+        """Return its peer on the Internet: the victim, if that is there."""
+        return self.outside() if self.victim.is_inside else self.victim
+
+    def several(self, count: int, *, inside: bool = True) -> list[Host]:
+        """Return new hosts, scattered over as few new subnets as hold them."""
+        hosts = [host for _ in range(0, count, 254) for host in self.subnet(inside=inside)]
+        return self.dice.sample(hosts, count)
+
     def subnet(self, *, inside: bool = True) -> list[Host]:
         """Return the 254 hosts of a new subnet, in order."""
         prefix = self._site + bytes([self._subnets.pop()]) if inside else self._public_prefix()
@@ -115,11 +128,18 @@ class Scene:
         """Mark the conversations that begin within as one attack."""
         first, self._attack_flows = len(self._packets), set()
         yield
-        times = [time for time, _, _ in self._packets[first:]]
+        times = [time for time, _, _ in self._packets[first:]] or [0.0]  # the sensor missed it all
         who, whom = (str(host) if host else None for host in (attacker, victim))
         flows, self._attack_flows = frozenset(self._attack_flows), None
         span = min(times), max(times)
         self._attacks.append(Attack(name, kind, who, whom, *span, flows, succeeded, harmful))
+
+    @contextlib.contextmanager
+    def aside(self) -> Iterator[None]:
+        """Leave the conversations that begin within out of the present attack."""
+        flows, self._attack_flows = self._attack_flows, None
+        yield
+        self._attack_flows = flows
 
     def begin(self, flow: Flow) -> None:
         """Note that a host starts something of its own accord, not in reply."""
@@ -179,3 +199,10 @@ class Scene:
         ttl = dice.choice((64, 128)) - (0 if inside else dice.randint(5, 22))
         ports, stride = dice.choice(_EPHEMERAL_PORTS), dice.choice((1, _SCATTER))
         return Host(address, inside, delay, ttl, ports, dice.getrandbits(16), stride)
+
+
+Scenario = Callable[[Scene], None]
+
+
+def by_name(*scenarios: Scenario) -> dict[str, Scenario]:
+    return {play.__name__: play for play in scenarios}
