@@ -28,6 +28,7 @@ class Icmp(Enum):
     ECHO = (8, 0), (128, 0)
     ECHO_REPLY = (0, 0), (129, 0)
     HOST_UNREACHABLE = (3, 1), (1, 3)
+    PROTOCOL_UNREACHABLE = (3, 2), (4, 1)
     PORT_UNREACHABLE = (3, 3), (1, 4)
     PROHIBITED = (3, 13), (1, 1)
     TIME_EXCEEDED = (11, 0), (3, 0)

@@ -86,10 +86,16 @@ def ip_packet(datagram: Datagram, ttl: int = 64, fragment: Fragment | None = Non
 
 def ethernet(datagram: Datagram, ttl: int = 64, fragment: Fragment | None = None) -> bytes:
     ethertype = b"\x08\x00" if len(datagram.src) == 4 else b"\x86\xdd"
-    frame = (
-        _mac(datagram.dest) + _mac(datagram.src) + ethertype + ip_packet(datagram, ttl, fragment)
-    )
+    frame = mac(datagram.dest) + mac(datagram.src) + ethertype + ip_packet(datagram, ttl, fragment)
     return frame if datagram.bulk else frame.ljust(_SHORTEST_FRAME, b"\0")
+
+
+def arp(operation: int, claimed: bytes, sender: bytes, target: bytes, to: bytes | None) -> bytes:
+    """Build a frame which says that `sender` is at `claimed`, for all unless it is `to` one."""
+    head = (
+        (to or b"\xff" * 6) + claimed + struct.pack("!HHHBBH", 0x0806, 1, 0x0800, 6, 4, operation)
+    )
+    return (head + claimed + sender + (to or bytes(6)) + target).ljust(_SHORTEST_FRAME, b"\0")
 
 
 def piece(datagram: Datagram, offset: int, length: int) -> Datagram:
@@ -110,7 +116,7 @@ def _summed(
     return Datagram(src, dest, protocol, head + checksum.to_bytes(2) + rest, bulk)
 
 
-def _mac(address: bytes) -> bytes:
+def mac(address: bytes) -> bytes:
     if len(address) == 16:
         return (b"\x33\x33" if address[0] == 0xFF else b"\x02\x06") + address[-4:]
     if address[3] == 255:

@@ -1,15 +1,18 @@
-"""Signing in to seven services. Guessers and rightful users share these scripts."""
+"""Signing in to services that speak in text, and to SSH. Guessers and users share these scripts."""
 
 from __future__ import annotations
 
 import base64
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 from wirewren.daemon.synthetic.conversations import SERVER, Tcp
 from wirewren.daemon.synthetic.dialogues import (
     BANNERS,
     everyday_commands,
+    http,
     request_head,
     respond,
     shell,
@@ -20,6 +23,12 @@ from wirewren.daemon.synthetic.scene import Host, Scene
 STAFF = "alice bob carol dave erin frank".split()
 
 
+class Try(NamedTuple):
+    user: str
+    password: str
+    accepted: bool = False
+
+
 class Login(ABC):
     """One client's dealings with one server, whose habits stay the same between connections."""
 
@@ -27,23 +36,45 @@ class Login(ABC):
     ports: Sequence[int]
     most_tries = 10  # in one connection
 
-    def __init__(self, scene: Scene, client: Host, server: Host, *, by_hand: bool = False) -> None:
+    def __init__(
+        self, scene: Scene, client: Host, server: Host, *, by_hand: bool = False, port: int = 0
+    ) -> None:
         self.scene, self.dice, self.by_hand = scene, scene.dice, by_hand
-        self._ends = client, server, self.dice.choice(self.ports)
+        self.ends = client, server, port or self.dice.port(self.ports)
         self.penalty = self.dice.choice((0.005, 0.05, 1, 2, 3))  # seconds before a refusal
         self.dialect = self.dice.randrange(6)  # picks among the wordings of different servers
 
     def session(self, time: float, user: str, *, failures: int = 0, succeeds: bool = True) -> Tcp:
         """Connect, try some passwords, and leave the connection open."""
-        tcp = Tcp(self.scene, *self._ends, time).open()
+        tcp = Tcp(self.scene, *self.ends, time).open()
         self.greet(tcp)
         for accepted in [False] * failures + [True] * succeeds:
             tcp.wait(self.dice.spread(1, 6) if self.by_hand else 0)
             self.attempt(tcp, user, self.dice.randbytes(self.dice.randint(2, 6)).hex(), accepted)
         return tcp
 
+    def between(self, client: Host, server: Host) -> Self:
+        """Return the same programs on other hosts."""
+        other = copy.copy(self)
+        other.ends = client, server, self.ends[2]
+        return other
+
+    def play(self, time: float, tries: Sequence[Try], *, works: bool = True) -> float:
+        """Make the tries, over as few connections as the server allows; return when it is over."""
+        for first in range(0, len(tries), self.most_tries):
+            tcp = Tcp(self.scene, *self.ends, time).open()
+            self.greet(tcp)
+            for one in tries[first : first + self.most_tries]:
+                self.attempt(tcp.wait(self.dice.spread(1, 6) if self.by_hand else 0), *one)
+            time = (self.use(tcp) if one.accepted and works else self.give_up(tcp)).time
+        return time
+
+    def give_up(self, tcp: Tcp) -> Tcp:
+        return tcp.reset() if self.dialect == 5 else tcp.close(self.dialect % 2)
+
     def greet(self, tcp: Tcp) -> None:
-        tcp.server(BANNERS[self.ports[0]])
+        if self.ports[0] in BANNERS:
+            tcp.server(BANNERS[self.ports[0]])
 
     @abstractmethod
     def attempt(self, tcp: Tcp, user: str, password: str, accepted: bool) -> None: ...
@@ -174,7 +205,8 @@ class HttpBasic(Login):
 
 
 class Ssh(Login):
-    name, ports, most_tries = "ssh", (22, 22, 22, 22, 2222), 6
+    name, most_tries = "ssh", 6
+    ports: Sequence[int] = (22, 22, 22, 22, 2222)
 
     def greet(self, tcp: Tcp) -> None:
         super().greet(tcp)
@@ -198,6 +230,36 @@ class Ssh(Login):
             )
         tcp.wait(self.dice.spread(0.01, 1)).server(bulk=self.dice.count(100, 100_000))
         return tcp.client(bulk=96).close()
+
+
+class HttpForm(Login):
+    """The page that refuses comes with status 200, like any other."""
+
+    name, ports, most_tries = "form", (80, 80, 8080), 50
+
+    def attempt(self, tcp: Tcp, user: str, password: str, accepted: bool) -> None:
+        head = b"POST /login HTTP/1.1\r\nHost: www.example.com\r\nUser-Agent: Mozilla/5.0\r\n"
+        if self.by_hand or self.dialect < 2:  # fetch the form first, for its token
+            respond(tcp.client(head.replace(b"POST", b"GET") + b"\r\n"), 200, bulk=1800)
+        fields = ("username={}&password={}", "log={}&pwd={}", '{{"email":"{}","password":"{}"}}')
+        body = fields[self.dialect % 3].format(user, password)
+        tcp.client(head + f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
+        refusal = 300 + 900 * self.dialect + len(user) * (self.dialect % 2)
+        respond(tcp, 302 if accepted else 200, bulk=0 if accepted else refusal)
+
+    def use(self, tcp: Tcp) -> Tcp:
+        return http(tcp, self.dice.count(1, 6), 9000).end()
+
+
+class Redis(Login):
+    name, ports = "redis", (6379,)
+
+    def attempt(self, tcp: Tcp, user: str, password: str, accepted: bool) -> None:
+        tcp.client(f"*2\r\n$4\r\nAUTH\r\n${len(password)}\r\n{password}\r\n".encode())
+        tcp.server(b"+OK\r\n" if accepted else b"-WRONGPASS invalid username-password pair\r\n")
+
+    def use(self, tcp: Tcp) -> Tcp:
+        return tcp.client(b"*1\r\n$4\r\nPING\r\n").server(b"+PONG\r\n").close()
 
 
 LOGINS: tuple[type[Login], ...] = (Ftp, Telnet, Pop3, Imap, Smtp, HttpBasic, Ssh)

@@ -119,3 +119,11 @@ def local_domain(dice: Dice) -> str:
 def url_path(dice: Dice) -> str:
     ending = dice.choice(("", "", "/", ".php", ".html", ".js", ".aspx", ".json"))
     return "/" + "/".join(dice.sample(WORDS, dice.count(1, 3))) + ending
+
+
+def account(dice: Dice) -> str:
+    return pronounceable(dice, dice.randint(4, 10))
+
+
+def password(dice: Dice) -> str:
+    return f"{dice.choice(WORDS)}{dice.text(BASE36, dice.randint(2, 8))}"

@@ -27,7 +27,7 @@ WELL_KNOWN_PORTS = (
     5432, 5555, 5900, 6000, 6379, 8000, 8080, 8443, 8888, 9100, 9200, 27017,
 )  # fmt: skip
 UDP_PORTS = (53, 69, 111, 123, 137, 161, 389, 500, 623, 1434, 1900, 5060, 5353, 11211)
-_SWEPT_PORTS = (21, 22, 22, 23, 23, 25, 80, 135, 139, 443, 445, 445, 1433, 3306, 3389, 5900, 8080)
+SWEPT_PORTS = (21, 22, 22, 23, 23, 25, 80, 135, 139, 443, 445, 445, 1433, 3306, 3389, 5900, 8080)
 
 Target = tuple[Host, int]
 
@@ -76,9 +76,9 @@ class Scanner:
         victim = targets[0][0] if len(hosts) == 1 else None
         with self.scene.attack(name, "scan", self.host, victim):
             for (host, port), time in zip(targets, times, strict=True):
-                self._probe(host, port, time)
+                self.probe(host, port, time)
 
-    def _probe(self, host: Host, port: int, time: float) -> None:
+    def probe(self, host: Host, port: int, time: float) -> None:
         dice = self.scene.dice
         state = Port.FILTERED if dice.chance(self.filtered_share) else Port.CLOSED
         state = Port.OPEN if dice.chance(self.open_share) else state
@@ -126,7 +126,7 @@ class Scanner:
         return state is not Port.FILTERED
 
 
-def _ports(scene: Scene, count: int) -> list[int]:
+def chosen_ports(scene: Scene, count: int) -> list[int]:
     """Choose ports as tools do: a run of them, the popular ones, or any."""
     dice = scene.dice
     if dice.chance(0.4):
@@ -138,7 +138,7 @@ def _ports(scene: Scene, count: int) -> list[int]:
     return sorted(ports) if dice.chance(0.4) else dice.sample(ports, count)
 
 
-def _hosts(scene: Scene, count: int) -> list[Host]:
+def chosen_hosts(scene: Scene, count: int) -> list[Host]:
     """Choose neighbouring hosts, at the site or (for a scanner within it) elsewhere."""
     inside = not scene.attacker.is_inside or scene.dice.chance(0.7)
     hosts = [host for _ in range(0, count, 254) for host in scene.subnet(inside=inside)][:count]
@@ -153,7 +153,9 @@ def _vertical(name: str, scanner: Scanner, ports: Sequence[int], rate: float) ->
 
 def port_scan(scene: Scene) -> None:
     scanner, dice = Scanner.drawn(scene, open_share=0.04), scene.dice
-    _vertical("port scan", scanner, _ports(scene, dice.count(60, 4000)), dice.spread(5, 20_000))
+    _vertical(
+        "port scan", scanner, chosen_ports(scene, dice.count(60, 4000)), dice.spread(5, 20_000)
+    )
 
 
 def small_port_scan(scene: Scene) -> None:
@@ -168,42 +170,48 @@ def banner_scan(scene: Scene) -> None:
     dice = scene.dice
     scanner = Scanner(scene, scene.attacker, connects=True, grabs_banners=True)
     scanner.open_share, scanner.filtered_share = dice.uniform(0.1, 0.4), dice.choice((0, 0, 1))
-    _vertical("service scan", scanner, _ports(scene, dice.count(25, 200)), dice.spread(2, 500))
+    _vertical(
+        "service scan", scanner, chosen_ports(scene, dice.count(25, 200)), dice.spread(2, 500)
+    )
 
 
 def slow_scan(scene: Scene) -> None:
     scanner, dice = Scanner.drawn(scene, open_share=0.1), scene.dice
-    _vertical("slow scan", scanner, _ports(scene, dice.count(25, 200)), 1 / dice.spread(1, 20))
+    _vertical(
+        "slow scan", scanner, chosen_ports(scene, dice.count(25, 200)), 1 / dice.spread(1, 20)
+    )
 
 
 def slow_sweep(scene: Scene) -> None:
-    dice, port = scene.dice, scene.dice.choice(_SWEPT_PORTS)
-    targets = [(host, port) for host in _hosts(scene, dice.count(40, 254))]
+    dice, port = scene.dice, scene.dice.port(SWEPT_PORTS)
+    targets = [(host, port) for host in chosen_hosts(scene, dice.count(40, 254))]
     times = dice.paced(len(targets), 1 / dice.spread(1, 12))
     Scanner.drawn(scene, open_share=0.1).scan("slow sweep", targets, times)
 
 
 def flag_scan(name: str, flags: int, scene: Scene) -> None:
     scanner, dice = Scanner.drawn(scene, flags, open_share=0.05), scene.dice
-    _vertical(name, scanner, _ports(scene, dice.count(25, 1500)), dice.spread(3, 10_000))
+    _vertical(name, scanner, chosen_ports(scene, dice.count(25, 1500)), dice.spread(3, 10_000))
 
 
 def udp_scan(scene: Scene) -> None:
     scanner, dice = Scanner.drawn(scene, None, open_share=0.03), scene.dice
-    _vertical("UDP scan", scanner, _ports(scene, dice.count(25, 1500)), dice.spread(0.8, 2000))
+    _vertical(
+        "UDP scan", scanner, chosen_ports(scene, dice.count(25, 1500)), dice.spread(0.8, 2000)
+    )
 
 
 def udp_sweep(scene: Scene) -> None:
-    dice, port = scene.dice, scene.dice.choice(UDP_PORTS)
+    dice, port = scene.dice, scene.dice.port(UDP_PORTS)
     scanner = Scanner.drawn(scene, None, open_share=0.1)
     scanner.payload = dice.count(8, 120)
-    targets = [(host, port) for host in _hosts(scene, dice.count(40, 1000))]
+    targets = [(host, port) for host in chosen_hosts(scene, dice.count(40, 1000))]
     scanner.scan("UDP sweep", targets, dice.paced(len(targets), dice.spread(3, 3000)))
 
 
 def host_sweep(scene: Scene) -> None:
-    dice, port = scene.dice, scene.dice.choice(_SWEPT_PORTS)
-    targets = [(host, port) for host in _hosts(scene, dice.count(30, 1500))]
+    dice, port = scene.dice, scene.dice.port(SWEPT_PORTS)
+    targets = [(host, port) for host in chosen_hosts(scene, dice.count(30, 1500))]
     times = dice.paced(len(targets), dice.spread(2, 5000))
     Scanner.drawn(scene, open_share=0.25).scan("host sweep", targets, times)
 
@@ -212,7 +220,7 @@ def block_scan(scene: Scene) -> None:
     """Several ports on each of many hosts."""
     dice = scene.dice
     hosts, ports = (
-        _hosts(scene, dice.count(6, 100)),
+        chosen_hosts(scene, dice.count(6, 100)),
         dice.sample(WELL_KNOWN_PORTS, dice.count(5, 25)),
     )
     targets = [(host, port) for host in hosts for port in ports]
@@ -225,7 +233,10 @@ def block_scan(scene: Scene) -> None:
 def wide_scan(scene: Scene) -> None:
     """Many ports of many hosts in random order, so that neither is seen twice in a row."""
     dice = scene.dice
-    hosts, ports = _hosts(scene, dice.count(50, 2000)), _ports(scene, dice.count(30, 2000))
+    hosts, ports = (
+        chosen_hosts(scene, dice.count(50, 2000)),
+        chosen_ports(scene, dice.count(30, 2000)),
+    )
     targets = [(dice.choice(hosts), dice.choice(ports)) for _ in range(dice.count(1000, 6000))]
     times = dice.paced(len(targets), dice.spread(30, 30_000))
     Scanner.drawn(scene, open_share=0.03).scan("wide scan", targets, times)
@@ -244,7 +255,7 @@ def worm(scene: Scene) -> None:
 def ping_sweep(scene: Scene) -> None:
     """Find live hosts by ping, sometimes with the extra probes that nmap sends."""
     dice, scanner = scene.dice, scene.attacker
-    hosts, router = _hosts(scene, dice.count(30, 1000)), scene.inside()
+    hosts, router = chosen_hosts(scene, dice.count(30, 1000)), scene.inside()
     alive, size = dice.spread(0.01, 0.5), dice.choice((0, 0, 8, 32, 56))
     retries, thorough, router_tells = dice.choice((0, 1, 2)), dice.chance(0.25), dice.chance(0.25)
     with scene.attack("ping sweep", "scan", scanner, None):

@@ -9,14 +9,26 @@ from wirewren.daemon.synthetic import (
     desktops,
     devices,
     everyday,
+    exfiltration,
+    fleets,
     floods,
     generated_names,
+    guessing,
     infrastructure,
     intrusions,
+    lateral,
+    loads,
     lookups,
+    neighbours,
+    outages,
+    peers,
     pings,
+    poisoning,
     scans,
+    sign_ins,
+    sweeps,
     tunnels,
+    uploads,
 )
 from wirewren.daemon.synthetic.dice import Dice
 from wirewren.daemon.synthetic.scene import Scenario, Scene
@@ -50,13 +62,27 @@ LATER_ATTACKS: dict[str, Scenario] = {
     **beacons.SCENARIOS,
     **tunnels.SCENARIOS,
     **generated_names.SCENARIOS,
+    **exfiltration.SCENARIOS,
+    **lateral.SCENARIOS,
+    **poisoning.SCENARIOS,
+    **guessing.SCENARIOS,
+    **sweeps.SCENARIOS,
+    **outages.SCENARIOS,
 }
 LATER_BENIGN: dict[str, Scenario] = {
     **desktops.SCENARIOS,
     **devices.SCENARIOS,
     **lookups.SCENARIOS,
     **pings.SCENARIOS,
+    **fleets.SCENARIOS,
+    **uploads.SCENARIOS,
+    **loads.SCENARIOS,
+    **peers.SCENARIOS,
+    **sign_ins.SCENARIOS,
+    **neighbours.SCENARIOS,
 }
+
+_WITH_ARP = {*neighbours.SCENARIOS, *poisoning.SCENARIOS, "arp_sweep"}  # IPv4, whatever is asked
 
 IPV6_SHARE = 0.15
 ONE_SIDED_SHARE = 0.12  # of attacks, where the sensor misses every reply
@@ -84,6 +110,10 @@ def build(
     versions |= set() if ipv6 is None else {ipv6}
     if len(versions) > 1:
         raise ValueError("a scenario is either IPv4 or IPv6")
+    if name in _WITH_ARP:
+        if True in versions and (attacker or victim):
+            raise ValueError("ARP needs IPv4 addresses")
+        versions = {False}
     scene = Scene(dice, ipv6=versions.pop() if versions else dice.chance(IPV6_SHARE))
     scene.attacker = scene.host(attacker) if attacker else scene.attacker
     scene.victim = scene.host(victim) if victim else scene.victim

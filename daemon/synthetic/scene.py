@@ -103,8 +103,13 @@ class Scene:
     def subnet(self, *, inside: bool = True) -> list[Host]:
         """Return the 254 hosts of a new subnet, in order."""
         prefix = self._site + bytes([self._subnets.pop()]) if inside else self._public_prefix()
-        prefix = prefix.ljust(15, b"\0") if self.ipv6 else prefix
-        return [self._host(prefix + bytes([last]), inside=inside) for last in range(1, 255)]
+        return self._members(prefix, inside=inside)
+
+    def block(self, subnets: int) -> list[Host]:
+        """Return the hosts of adjacent subnets of the site, a power of two of them."""
+        first = self._subnets.pop() // subnets * subnets
+        prefixes = [self._site + bytes([number]) for number in range(first, first + subnets)]
+        return [host for prefix in prefixes for host in self._members(prefix, inside=True)]
 
     def broadcast(self, member: Host) -> Host:
         """Return the address that reaches all of a host's subnet."""
@@ -151,7 +156,7 @@ class Scene:
         size = len(datagram.content) + datagram.bulk
         room = MTU - (40 if self.ipv6 else 20)
         if size <= room or datagram.protocol == frames.TCP:  # long segments stand for offloading
-            self._capture(time, frames.ethernet(datagram, sender.ttl), datagram.bulk, reply)
+            self.capture(time, frames.ethernet(datagram, sender.ttl), datagram.bulk, reply)
             return
         room = room - 12 if self.ipv6 else room
         parts = [(offset, min(room, size - offset)) for offset in range(0, size, room)]
@@ -176,17 +181,22 @@ class Scene:
             frame = frames.ethernet(
                 part, sender.ttl, Fragment(identifier, offset, index < len(parts) - 1)
             )
-            self._capture(time + index * 2e-5, frame, part.bulk, reply)
+            self.capture(time + index * 2e-5, frame, part.bulk, reply)
 
     def traffic(self) -> Traffic:
         """Return what the sensor saw."""
         return overlay([Traffic(self._packets, tuple(self._attacks))])
 
-    def _capture(self, time: float, frame: bytes, bulk: int, reply: bool) -> None:
+    def capture(self, time: float, frame: bytes, bulk: int, reply: bool) -> None:
+        """Show the sensor a frame, which it may miss."""
         time += self.offset
         in_view = (self.sees_servers if reply else self.sees_clients) and time >= 0
         if in_view and not (self.capture_loss and self.dice.chance(self.capture_loss)):
             self._packets.append((time, frame, len(frame) + bulk))
+
+    def _members(self, prefix: bytes, *, inside: bool) -> list[Host]:
+        prefix = prefix.ljust(15, b"\0") if self.ipv6 else prefix
+        return [self._host(prefix + bytes([last]), inside=inside) for last in range(1, 255)]
 
     def _public_prefix(self) -> bytes:
         if self.ipv6:
