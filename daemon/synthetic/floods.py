@@ -46,7 +46,7 @@ class Flood:
         dice = scene.dice
         # Half last for some seconds at least, so that they fill the longer windows.
         fastest = max(slowest, packets / 5) if dice.chance(0.5) else 100_000
-        times = dice.paced(packets, dice.spread(slowest, fastest))
+        times = dice.paced(packets, dice.pace(slowest, fastest, least=30))
         if not many:
             return cls(scene, times, lambda: scene.attacker, scene.attacker)
         if dice.chance(0.6):
@@ -63,7 +63,7 @@ class Flood:
 
 def _target_ports(scene: Scene, random_share: float) -> Callable[[], int]:
     dice = scene.dice
-    port = dice.choice(_TARGET_PORTS) if dice.chance(0.8) else dice.randint(1, 65535)
+    port = dice.port(_TARGET_PORTS if dice.chance(0.8) else range(1, 65536))
     return (lambda: dice.randint(1, 65535)) if dice.chance(random_share) else lambda: port
 
 
@@ -86,7 +86,9 @@ def send_syns(
 
 def syn_flood(scene: Scene, *, many: bool, fewest: int = 300, most: int = 20_000) -> None:
     dice = scene.dice
-    flood = Flood.drawn(scene, dice.count(fewest, most), many=many, slowest=40)
+    flood = Flood.drawn(
+        scene, dice.size(fewest, most, least=30, most=25_000), many=many, slowest=40
+    )
     # From one source, a flood of random ports is a port scan in all but intent.
     ports = _target_ports(scene, 0.2 if many else 0)
     send_syns(flood, ports, backlog=dice.choice((0, 0, 128, most)), closed=dice.chance(0.15))
@@ -94,9 +96,9 @@ def syn_flood(scene: Scene, *, many: bool, fewest: int = 300, most: int = 20_000
 
 def flag_flood(name: str, choices: tuple[int, ...], scene: Scene) -> None:
     dice, many = scene.dice, scene.dice.chance(0.6)
-    flood = Flood.drawn(scene, dice.count(300, 10_000), many=many)
+    flood = Flood.drawn(scene, dice.size(300, 10_000, most=15_000), many=many)
     flags, ports = dice.choice(choices), _target_ports(scene, 0.25 if many else 0)
-    size = dice.choice((0, 0, dice.count(20, 1400))) if not flags & RST else 0
+    size = dice.choice((0, 0, dice.size(20, 1400, most=1460))) if not flags & RST else 0
     answered = not flags & RST and dice.chance(0.4)
     with flood.attack(name):
         for source, time in flood:
@@ -107,11 +109,14 @@ def flag_flood(name: str, choices: tuple[int, ...], scene: Scene) -> None:
 
 def udp_flood(scene: Scene) -> None:
     dice = scene.dice
-    flood = Flood.drawn(scene, dice.count(400, 12_000), many=dice.chance(0.55), slowest=300)
+    flood = Flood.drawn(
+        scene, dice.size(400, 12_000, most=15_000), many=dice.chance(0.55), slowest=300
+    )
     ports = _target_ports(scene, 0.4)
     scattered = ports() != ports()
     # Small datagrams from one source to many ports would be a scan.
-    size = dice.count(400 if scattered and flood.attacker else 1, 1450)
+    smallest = 400 if scattered and flood.attacker else 1
+    size = dice.size(smallest, 1450, least=smallest, most=2900)
     refusals = dice.choice((0, 0, 0.02, 1))
     with flood.attack("UDP flood"):
         for source, time in flood:
@@ -122,8 +127,8 @@ def udp_flood(scene: Scene) -> None:
 
 def icmp_flood(scene: Scene) -> None:
     dice = scene.dice
-    flood = Flood.drawn(scene, dice.count(300, 10_000), many=dice.chance(0.45))
-    size, answered = dice.choice((0, 56, dice.count(8, 1400), 4000)), dice.choice((0, 0.5, 1))
+    flood = Flood.drawn(scene, dice.size(300, 10_000, most=12_000), many=dice.chance(0.45))
+    size, answered = dice.choice((0, 56, dice.size(8, 1400), 4000)), dice.choice((0, 0.5, 1))
     sends_errors = dice.chance(0.15)
     with flood.attack("ICMP flood"):
         for source, time in flood:
@@ -136,7 +141,7 @@ def icmp_flood(scene: Scene) -> None:
 def syn_ack_reflection(scene: Scene) -> None:
     """Servers answer SYNs that were forged in the victim's name."""
     dice = scene.dice
-    flood = Flood.drawn(scene, dice.count(200, 10_000), many=True)
+    flood = Flood.drawn(scene, dice.size(200, 10_000, most=12_000), many=True)
     services = dice.choice([(80,), (443,), (80, 443), (80, 443, 22, 179, 21)])
     ports, repeats, objects = _target_ports(scene, 0.7), dice.choice((0, 0, 2)), dice.chance(0.3)
     with flood.attack("SYN-ACK reflection"):
@@ -148,7 +153,7 @@ def syn_ack_reflection(scene: Scene) -> None:
 
 def udp_reflection(scene: Scene, *, fragmented: bool = False) -> None:
     dice = scene.dice
-    flood = Flood.drawn(scene, dice.count(200, 4000), many=True)
+    flood = Flood.drawn(scene, dice.size(200, 4000, most=5000), many=True)
     service = dice.choice((53, 53, 389, 161, 19) if fragmented else list(_AMPLIFIERS))
     sizes = (1600, 4200) if fragmented else _AMPLIFIERS[service]
     ports, answers = _target_ports(scene, 0.6), dice.choice((1, 1, 3, 8))
@@ -163,11 +168,11 @@ def udp_reflection(scene: Scene, *, fragmented: bool = False) -> None:
 def single_flow_flood(scene: Scene) -> None:
     """One source, one pair of ports: it all makes a single record."""
     dice = scene.dice
-    packets, rate = dice.count(3000, 30_000), dice.spread(1500, 100_000)
+    packets, rate = dice.size(3000, 30_000, most=35_000), dice.pace(1500, 100_000)
     ends = scene, scene.attacker, scene.victim, _target_ports(scene, 0)(), 0.0
     with scene.attack("single-flow flood", "flood", scene.attacker, scene.victim):
         if dice.chance(0.7):
-            Udp(*ends).stream(packets, rate, dice.count(1, 1450))
+            Udp(*ends).stream(packets, rate, dice.size(1, 1450, most=1452))
         else:
             tcp = Tcp(*ends).syn()
             for _ in range(packets):
@@ -177,8 +182,8 @@ def single_flow_flood(scene: Scene) -> None:
 def http_flood(scene: Scene) -> None:
     dice = scene.dice
     bots = [scene.outside() for _ in range(dice.count(3, 10))] if dice.chance(0.3) else []
-    times = dice.paced(dice.count(600, 1500), dice.spread(60, 2000) * max(1, len(bots)))
-    port, page, capacity = dice.choice((80, 80, 8080)), dice.count(200, 6000), dice.count(100, 3000)
+    times = dice.paced(dice.size(600, 1500, most=2500), dice.pace(60, 2000) * max(1, len(bots)))
+    port, page, capacity = dice.port((80, 80, 8080)), dice.size(200, 6000), dice.count(100, 3000)
     request = request_head(dice) + b"\r\n"
     with scene.attack("HTTP flood", "flood", None if bots else scene.attacker, scene.victim):
         for index, time in enumerate(times):
@@ -194,13 +199,15 @@ def http_flood(scene: Scene) -> None:
 def slow_http(scene: Scene) -> None:
     """Hold a server's connections open with requests that never finish."""
     dice = scene.dice
-    port, pause, drips = dice.choice((80, 80, 8080)), dice.uniform(5, 15), dice.randint(2, 8)
+    port, pause, drips = dice.port((80, 80, 8080)), dice.uniform(5, 15), dice.randint(2, 8)
     head, drip = request_head(dice), b"X-a: 1\r\n"
     if dice.chance(0.3):
         head, drip = head.replace(b"GET", b"POST") + b"Content-Length: 8192\r\n\r\n", b"a"
     capacity = dice.choice((150, 256, 1000))
     with scene.attack("slow HTTP", "flood", scene.attacker, scene.victim):
-        for index, time in enumerate(dice.paced(dice.count(150, 600), dice.spread(15, 1000))):
+        for index, time in enumerate(
+            dice.paced(dice.size(150, 600, least=100, most=1200), dice.pace(15, 1000))
+        ):
             tcp = Tcp(scene, scene.attacker, scene.victim, port, time)
             if index >= capacity:
                 tcp.ignored(3)
@@ -212,11 +219,11 @@ def slow_http(scene: Scene) -> None:
 
 def _malformed_times(scene: Scene, most: int) -> list[float]:
     scene.capture_loss = 0  # each packet counts
-    return scene.dice.paced(scene.dice.count(1, most), scene.dice.spread(0.5, 500))
+    return scene.dice.paced(scene.dice.count(1, most), scene.dice.pace(0.5, 500))
 
 
 def land(scene: Scene) -> None:
-    victim, port = scene.victim, scene.dice.choice((23, 79, 80, 135, 139, 445))
+    victim, port = scene.victim, scene.dice.port((23, 79, 80, 135, 139, 445))
     with scene.attack("land", "flood", None, victim):
         for time in _malformed_times(scene, 100):
             Tcp(scene, victim, victim, port, time, port).syn()
@@ -254,7 +261,7 @@ def smurf(scene: Scene) -> None:
         for _ in range(1 if at_amplifier else dice.count(1, 4))
     ]
     with scene.attack("smurf", "flood", None, victim):
-        for time in dice.paced(dice.count(15, 40), dice.spread(5, 200)):
+        for time in dice.paced(dice.count(15, 40), dice.pace(5, 200)):
             hosts = dice.choice(subnets)
             if at_amplifier:
                 message(scene, victim, scene.broadcast(hosts[0]), Icmp.ECHO, time, size)

@@ -33,6 +33,7 @@ _EXPOSED: Sequence[type[Login]] = (
     *COMPARABLE,
     *SALTED,
 )
+_WIDESPREAD: Sequence[type[Login]] = (Smb, Smb, Telnet, *_EXPOSED)
 
 
 def _times(dice: Dice, count: int, tries_each: int = 1) -> list[float]:
@@ -101,9 +102,7 @@ def account_spraying(scene: Scene) -> None:
 def host_spraying(scene: Scene) -> None:
     """A try or two at each of many hosts."""
     dice = scene.dice
-    login = drawn_login(
-        scene, dice.choice((Smb, Smb, Telnet, *_EXPOSED)), scene.attacker, scene.victim
-    )
+    login = drawn_login(scene, dice.choice(_WIDESPREAD), scene.attacker, scene.victim)
     count, guesses = dice.size(12, 300, least=8, most=500), _guesses(dice, dice.choice((1, 1, 2)))
     is_worm = scene.attacker.is_inside and dice.chance(0.25)
     hosts = [scene.outside() for _ in range(count)] if is_worm else scene.several(count)

@@ -41,7 +41,7 @@ def guess(login: Login, guesses: int, *, at_once: int, per_connection: int, succ
     """Try passwords over `at_once` parallel connections, each reopened when it is used up."""
     dice = login.dice
     user = dice.choice(_GUESSED_USERS + STAFF) if dice.chance(0.6) else None
-    pause = dice.spread(0.001, 0.3) if dice.chance(0.75) else dice.spread(0.5, 5)
+    pause = dice.pace(0.001, 0.3) if dice.chance(0.75) else dice.pace(0.5, 5)
     hang_up = dice.choice((Tcp.close, Tcp.close, Tcp.reset))
     side = SERVER if per_connection > 1 and dice.chance(0.5) else CLIENT
     free_at = sorted(dice.uniform(0, 0.05) for _ in range(at_once))
@@ -58,7 +58,11 @@ def guessing(service: type[Login], scene: Scene) -> None:
     dice = scene.dice
     per_connection = 1 if dice.chance(0.5) else dice.randint(2, service.most_tries)
     # A flow log hides SSH's refusals, so only a run of connections shows the attack there.
-    guesses = dice.count(20, 200) * per_connection if service is Ssh else dice.count(15, 400)
+    guesses = (
+        dice.size(20, 200, least=12, most=300) * per_connection
+        if service is Ssh
+        else dice.size(15, 400, least=12)
+    )
     ends = scene.attacker, scene.victim
     login, at_once = service(scene, *ends), dice.choice((1, 1, 4, 16, dice.count(2, 32)))
     succeeds = dice.chance(0.3)
@@ -87,7 +91,7 @@ def backdoor_shell(scene: Scene, *, reverse: bool) -> None:
     """A bare root shell on a port of its own, opened by the attacker or back to it."""
     dice, attacker, victim = scene.dice, scene.attacker, scene.victim
     scene.capture_loss = 0
-    port = dice.choice((4444, 1524, 6200, 9001, 31337, dice.randint(1025, 65535)))
+    port = dice.port((4444, 1524, 6200, 9001, 31337, dice.randint(1025, 65535)))
     prompt = dice.choice(("", "# ", "root@web:/# "))
     with scene.attack("root shell", "root", attacker, victim):
         tcp = Tcp(scene, *((victim, attacker) if reverse else (attacker, victim)), port, 0).open()
@@ -104,9 +108,9 @@ def web_file_theft(scene: Scene) -> None:
     """Requests for system files through a web server, which may hand one over."""
     dice = scene.dice
     scene.capture_loss = 0
-    port, exposed = dice.choice((80, 80, 80, 8080)), dice.chance(0.5)
+    port, exposed = dice.port((80, 80, 80, 8080)), dice.chance(0.5)
     with scene.attack("web request for system files", "exploit", scene.attacker, scene.victim):
-        for time in dice.paced(dice.count(1, 40), dice.spread(0.1, 30)):
+        for time in dice.paced(dice.size(1, 40), dice.pace(0.1, 30)):
             path = dice.choice(_FORBIDDEN_PATHS)
             tcp = Tcp(scene, scene.attacker, scene.victim, port, time).open()
             tcp.client(request_head(dice, path) + b"\r\n")

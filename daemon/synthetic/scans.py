@@ -67,7 +67,7 @@ class Scanner:
             own_port=None if connects or dice.chance(0.3) else dice.randint(1024, 65000),
             open_share=dice.uniform(0, open_share),
             filtered_share=dice.choice((0, 0, 0.02, dice.random(), 0.95, 1)),
-            payload=dice.choice((0, 0, dice.count(1, 120))),
+            payload=dice.choice((0, 0, dice.size(1, 120))),
         )
 
     def scan(self, name: str, targets: Sequence[Target], times: Sequence[float]) -> None:
@@ -131,6 +131,7 @@ def chosen_ports(scene: Scene, count: int) -> list[int]:
     dice = scene.dice
     if dice.chance(0.4):
         first = dice.choice((1, 1, 1, 20, dice.randint(1000, 60_000)))
+        first = min(first, 65_536 - count)
         ports = list(range(first, first + count))
     else:
         others = dice.sample(range(1, dice.choice((10_000, 65_536))), count)
@@ -154,15 +155,18 @@ def _vertical(name: str, scanner: Scanner, ports: Sequence[int], rate: float) ->
 def port_scan(scene: Scene) -> None:
     scanner, dice = Scanner.drawn(scene, open_share=0.04), scene.dice
     _vertical(
-        "port scan", scanner, chosen_ports(scene, dice.count(60, 4000)), dice.spread(5, 20_000)
+        "port scan",
+        scanner,
+        chosen_ports(scene, dice.size(60, 4000, most=8000)),
+        dice.pace(5, 20_000),
     )
 
 
 def small_port_scan(scene: Scene) -> None:
     scanner, dice = Scanner.drawn(scene, open_share=0.45), scene.dice
-    ports = dice.sample(WELL_KNOWN_PORTS, dice.count(12, 45))
+    ports = dice.sample(WELL_KNOWN_PORTS, dice.size(12, 45, least=8, most=49))
     _vertical(
-        "port scan", scanner, sorted(ports) if dice.chance(0.5) else ports, dice.spread(1, 3000)
+        "port scan", scanner, sorted(ports) if dice.chance(0.5) else ports, dice.pace(1, 3000)
     )
 
 
@@ -170,49 +174,43 @@ def banner_scan(scene: Scene) -> None:
     dice = scene.dice
     scanner = Scanner(scene, scene.attacker, connects=True, grabs_banners=True)
     scanner.open_share, scanner.filtered_share = dice.uniform(0.1, 0.4), dice.choice((0, 0, 1))
-    _vertical(
-        "service scan", scanner, chosen_ports(scene, dice.count(25, 200)), dice.spread(2, 500)
-    )
+    _vertical("service scan", scanner, chosen_ports(scene, dice.size(25, 200)), dice.pace(2, 500))
 
 
 def slow_scan(scene: Scene) -> None:
     scanner, dice = Scanner.drawn(scene, open_share=0.1), scene.dice
-    _vertical(
-        "slow scan", scanner, chosen_ports(scene, dice.count(25, 200)), 1 / dice.spread(1, 20)
-    )
+    _vertical("slow scan", scanner, chosen_ports(scene, dice.size(25, 200)), 1 / dice.pace(1, 20))
 
 
 def slow_sweep(scene: Scene) -> None:
     dice, port = scene.dice, scene.dice.port(SWEPT_PORTS)
-    targets = [(host, port) for host in chosen_hosts(scene, dice.count(40, 254))]
-    times = dice.paced(len(targets), 1 / dice.spread(1, 12))
+    targets = [(host, port) for host in chosen_hosts(scene, dice.size(40, 254))]
+    times = dice.paced(len(targets), 1 / dice.pace(1, 12))
     Scanner.drawn(scene, open_share=0.1).scan("slow sweep", targets, times)
 
 
 def flag_scan(name: str, flags: int, scene: Scene) -> None:
     scanner, dice = Scanner.drawn(scene, flags, open_share=0.05), scene.dice
-    _vertical(name, scanner, chosen_ports(scene, dice.count(25, 1500)), dice.spread(3, 10_000))
+    _vertical(name, scanner, chosen_ports(scene, dice.size(25, 1500)), dice.pace(3, 10_000))
 
 
 def udp_scan(scene: Scene) -> None:
     scanner, dice = Scanner.drawn(scene, None, open_share=0.03), scene.dice
-    _vertical(
-        "UDP scan", scanner, chosen_ports(scene, dice.count(25, 1500)), dice.spread(0.8, 2000)
-    )
+    _vertical("UDP scan", scanner, chosen_ports(scene, dice.size(25, 1500)), dice.pace(0.8, 2000))
 
 
 def udp_sweep(scene: Scene) -> None:
     dice, port = scene.dice, scene.dice.port(UDP_PORTS)
     scanner = Scanner.drawn(scene, None, open_share=0.1)
-    scanner.payload = dice.count(8, 120)
-    targets = [(host, port) for host in chosen_hosts(scene, dice.count(40, 1000))]
-    scanner.scan("UDP sweep", targets, dice.paced(len(targets), dice.spread(3, 3000)))
+    scanner.payload = dice.size(8, 120)
+    targets = [(host, port) for host in chosen_hosts(scene, dice.size(40, 1000))]
+    scanner.scan("UDP sweep", targets, dice.paced(len(targets), dice.pace(3, 3000)))
 
 
 def host_sweep(scene: Scene) -> None:
     dice, port = scene.dice, scene.dice.port(SWEPT_PORTS)
-    targets = [(host, port) for host in chosen_hosts(scene, dice.count(30, 1500))]
-    times = dice.paced(len(targets), dice.spread(2, 5000))
+    targets = [(host, port) for host in chosen_hosts(scene, dice.size(30, 1500))]
+    times = dice.paced(len(targets), dice.pace(2, 5000))
     Scanner.drawn(scene, open_share=0.25).scan("host sweep", targets, times)
 
 
@@ -220,13 +218,13 @@ def block_scan(scene: Scene) -> None:
     """Several ports on each of many hosts."""
     dice = scene.dice
     hosts, ports = (
-        chosen_hosts(scene, dice.count(6, 100)),
+        chosen_hosts(scene, dice.size(6, 100, least=4)),
         dice.sample(WELL_KNOWN_PORTS, dice.count(5, 25)),
     )
     targets = [(host, port) for host in hosts for port in ports]
     if dice.chance(0.6):
         targets.sort(key=lambda target: target[1])
-    times = dice.paced(len(targets), dice.spread(5, 5000))
+    times = dice.paced(len(targets), dice.pace(5, 5000))
     Scanner.drawn(scene, open_share=0.15).scan("block scan", targets, times)
 
 
@@ -237,8 +235,10 @@ def wide_scan(scene: Scene) -> None:
         chosen_hosts(scene, dice.count(50, 2000)),
         chosen_ports(scene, dice.count(30, 2000)),
     )
-    targets = [(dice.choice(hosts), dice.choice(ports)) for _ in range(dice.count(1000, 6000))]
-    times = dice.paced(len(targets), dice.spread(30, 30_000))
+    targets = [
+        (dice.choice(hosts), dice.choice(ports)) for _ in range(dice.size(1000, 6000, most=9000))
+    ]
+    times = dice.paced(len(targets), dice.pace(30, 30_000))
     Scanner.drawn(scene, open_share=0.03).scan("wide scan", targets, times)
 
 
@@ -246,20 +246,21 @@ def worm(scene: Scene) -> None:
     """An infected host tries random addresses all over the Internet."""
     dice = scene.dice
     ports = dice.choice([(23, 23, 23, 2323), (445,), (22,), (5555,), (3389,), (1433,), (80, 8080)])
-    targets = [(scene.outside(), dice.choice(ports)) for _ in range(dice.count(100, 2000))]
+    ports = (dice.port(),) if dice.unfamiliar else ports
+    targets = [(scene.outside(), dice.choice(ports)) for _ in range(dice.size(100, 2000))]
     scanner = Scanner.drawn(scene, open_share=0.04)
     scanner.filtered_share = dice.uniform(0.8, 1)
-    scanner.scan("worm", targets, dice.paced(len(targets), dice.spread(3, 500)))
+    scanner.scan("worm", targets, dice.paced(len(targets), dice.pace(3, 500)))
 
 
 def ping_sweep(scene: Scene) -> None:
     """Find live hosts by ping, sometimes with the extra probes that nmap sends."""
     dice, scanner = scene.dice, scene.attacker
-    hosts, router = chosen_hosts(scene, dice.count(30, 1000)), scene.inside()
+    hosts, router = chosen_hosts(scene, dice.size(30, 1000)), scene.inside()
     alive, size = dice.spread(0.01, 0.5), dice.choice((0, 0, 8, 32, 56))
     retries, thorough, router_tells = dice.choice((0, 1, 2)), dice.chance(0.25), dice.chance(0.25)
     with scene.attack("ping sweep", "scan", scanner, None):
-        for host, time in zip(hosts, dice.paced(len(hosts), dice.spread(1, 2000)), strict=True):
+        for host, time in zip(hosts, dice.paced(len(hosts), dice.pace(1, 2000)), strict=True):
             if dice.chance(alive):
                 ping(scene, scanner, host, time, size=size)
                 continue

@@ -82,10 +82,18 @@ LATER_BENIGN: dict[str, Scenario] = {
     **neighbours.SCENARIOS,
 }
 
+_LOSSY = {*everyday.SCENARIOS, *infrastructure.SCENARIOS}  # the sensor may miss a tenth of these
+# Most other attacks leave no trace without the server's side: guessing shows no refusal.
+_PLAIN_FROM_ONE_SIDE = {
+    *scans.SCENARIOS,
+    *floods.SCENARIOS,
+    "flood_among_clients",
+    "scan_from_busy_host",
+}
 _WITH_ARP = {*neighbours.SCENARIOS, *poisoning.SCENARIOS, "arp_sweep"}  # IPv4, whatever is asked
 
 IPV6_SHARE = 0.15
-ONE_SIDED_SHARE = 0.12  # of attacks, where the sensor misses every reply
+ONE_SIDED_SHARE = 0.12  # of scans and floods, where the sensor misses every reply
 
 
 def build(
@@ -118,9 +126,8 @@ def build(
     scene.attacker = scene.host(attacker) if attacker else scene.attacker
     scene.victim = scene.host(victim) if victim else scene.victim
     scene.retransmission = dice.choice((0, 0, 0.002, 0.02))
-    scene.capture_loss = dice.choice((0, 0, 0, 0.005, 0.1 if name in BENIGN else 0.02))
-    # Without the server's side, guessing leaves no trace of a refusal.
-    if name in ATTACKS and name not in intrusions.SCENARIOS:
+    scene.capture_loss = dice.choice((0, 0, 0, 0.005, 0.1 if name in _LOSSY else 0.02))
+    if name in _PLAIN_FROM_ONE_SIDE:
         scene.sees_servers = not dice.chance(ONE_SIDED_SHARE)
     (SCENARIOS | LATER_ATTACKS | LATER_BENIGN)[name](scene)
     return scene.traffic()

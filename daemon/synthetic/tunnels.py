@@ -131,7 +131,9 @@ def one_way_dns_tunnel(scene: Scene) -> None:
 
 def slow_dns_tunnel(scene: Scene) -> None:
     dice = scene.dice
-    times = dice.sleeps(dice.size(30, 500, least=20), dice.pace(10, 900), dice.uniform(0, 0.5))
+    times = dice.sleeps(
+        dice.size(30, 500, least=20, most=700), dice.pace(10, 900, most=1500), dice.uniform(0, 0.5)
+    )
     kind, result = (
         dice.choice((Type.A, Type.A, Type.AAAA, Type.TXT)),
         dice.choice((Result.OK, Result.OK, Result.NXDOMAIN)),

@@ -11,20 +11,7 @@ from wirewren.daemon.synthetic.frames import ACK, RST
 from wirewren.daemon.synthetic.scenarios import ATTACKS, BENIGN, SCENARIOS, build
 from wirewren.daemon.synthetic.scene import Scene
 from wirewren.daemon.synthetic.traffic import EPOCH, overlay
-from wirewren.feature_extraction.capture.files import CaptureFile
-from wirewren.feature_extraction.extractor import Extractor
 from wirewren.feature_extraction.schema import SECOND, ConnState, address_text
-
-
-@pytest.fixture
-def extract(tmp_path):
-    def final_records(traffic):
-        traffic.write_pcap(tmp_path / "traffic.pcap")
-        blocks = CaptureFile(tmp_path / "traffic.pcap").blocks()
-        records = np.concatenate(list(Extractor().run(blocks)))
-        return records[records["final"] == 1]
-
-    return final_records
 
 
 def addresses(records, *columns):
