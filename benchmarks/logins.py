@@ -51,9 +51,10 @@ def main() -> None:
         sys.exit(check(options.folder, rows) > 0)
     if sys.platform != "linux" or os.geteuid() != 0:
         parser.error("`record` makes namespaces, so it needs Linux and root")
-    if not (cases := [case for path, case in CASES.items() if options.only.search(path)]):
+    if not (paths := [path for path in CASES if options.only.search(path)]):
         parser.error(f"--only {options.only.pattern} matches no case's path")
-    sys.exit(record(cases, options.folder, options.jobs) > 0)
+    summary = "{refused} refused, {accepted} accepted"
+    sys.exit(record("lab.worker", paths, options.folder, options.jobs, summary) > 0)
 
 
 if __name__ == "__main__":

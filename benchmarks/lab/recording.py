@@ -1,4 +1,4 @@
-"""Run cases side by side, each in its own sandbox."""
+"""Run cases or jobs side by side, each in its own sandbox."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-from lab.case import Case
 from lab.keys import make_keys
 from lab.sandbox import FOLDER
 from lab.truth import Row, add_truth
@@ -25,18 +24,21 @@ _ENVIRONMENT = {
 }
 
 
-def record(cases: list[Case], folder: Path, jobs: int) -> int:
-    """Return how many cases failed."""
+def record(worker: str, paths: list[str], folder: Path, jobs: int, summary: str) -> int:
+    """Run the module `worker` for each path, and return how many failed.
+
+    `summary` is what to print of each recording, with columns of its truth in braces.
+    """
     failures = 0
     with tempfile.TemporaryDirectory() as keys, ThreadPoolExecutor(jobs) as pool:
         make_keys(Path(keys))
-        runs = {pool.submit(_record_one, case, keys, folder.resolve()): case for case in cases}
+        runs = {pool.submit(_record_one, worker, p, keys, folder.resolve()): p for p in paths}
         try:
             for run in as_completed(runs):
-                path = runs[run].path
+                path = runs[run]
                 if row := run.result():
                     add_truth(folder, row)
-                    print(f"{path}: {row['refused']} refused, {row['accepted']} accepted")
+                    print(f"{path}: {summary.format(**row)}")
                 else:
                     failures += 1
                     print(f"{path}: FAILED, see {(folder / path).with_suffix('.log')}")
@@ -45,10 +47,10 @@ def record(cases: list[Case], folder: Path, jobs: int) -> int:
     return failures
 
 
-def _record_one(case: Case, keys: str, folder: Path) -> Row | None:
-    log = (folder / case.path).with_suffix(".log")
+def _record_one(worker: str, path: str, keys: str, folder: Path) -> Row | None:
+    log = (folder / path).with_suffix(".log")
     log.parent.mkdir(parents=True, exist_ok=True)
-    command = [*_UNSHARE, sys.executable, "-m", "lab.worker", case.path, keys, str(folder)]
+    command = [*_UNSHARE, sys.executable, "-m", worker, path, keys, str(folder)]
     with log.open("w") as transcript:
         done = subprocess.run(
             command,

@@ -18,6 +18,7 @@ from pathlib import Path
 SERVER, CLIENT = "10.77.0.10", "10.77.0.20"
 SERVER_NAME = "files.example.org"
 PATIENCE_SECONDS = 60
+ON_CLIENT = "nsenter --net=/run/netns/client"
 
 FOLDER = Path("/run/lab")  # a case's settings and state
 KEYS, PROGRAMS, OUTPUT = FOLDER / "keys", FOLDER / "programs", FOLDER / "output"
@@ -39,9 +40,10 @@ class Sandbox:
 
     def build(self, keys: Path, output: Path) -> None:
         if os.getpid() != 1:
-            raise LabError("not in new namespaces: start cases with benchmarks/logins.py")
+            raise LabError("not in new namespaces: use benchmarks/logins.py or behaviours.py")
         self._make_files_private(keys, output)
         self._connect_hosts()
+        self._address_hosts()
 
     def choose_port(self, standard: int) -> int:
         self.port = self.random.choice([standard, self.random.randrange(10_000, 32_000)])
@@ -62,7 +64,8 @@ class Sandbox:
 
     def add_users(self, passwords: dict[str, str]) -> None:
         for user, password in passwords.items():
-            self.set_up(f"useradd --create-home --shell /bin/sh {user}")
+            if not Path("/home", user).exists():
+                self.set_up(f"useradd --create-home --shell /bin/sh {user}")
             self.set_up("chpasswd --crypt-method SHA512", f"{user}:{password}\n")
 
     def start(self, command: Command) -> subprocess.Popen[bytes]:
@@ -85,7 +88,7 @@ class Sandbox:
         return self._log.read_text(errors="replace") if self._log.exists() else ""
 
     def on_client(self, command: Command) -> list[str]:
-        return ["nsenter", "--net=/run/netns/client", *_words(command)]
+        return [*ON_CLIENT.split(), *_words(command)]
 
     def client(self, command: Command, stdin: str = "") -> str:
         """Run a command on the client's host, and return what it printed."""
@@ -130,12 +133,15 @@ class Sandbox:
     def _connect_hosts(self) -> None:
         self.set_up("ip netns add client")
         self.set_up("ip link add name cable type veth peer name cable netns client")
-        for prefix, address in ("", SERVER), ("nsenter --net=/run/netns/client", CLIENT):
+        for prefix in "", ON_CLIENT:
             self.set_up(f"{prefix} sysctl -q net.ipv6.conf.cable.disable_ipv6=1")
             if not self.has_offloads:
                 self.set_up(f"{prefix} ethtool -K cable tx off rx off tso off gso off gro off")
-            script = f"address add {address}/24 dev cable\nlink set cable up\nlink set lo up\n"
-            self.set_up(f"{prefix} ip -batch -", script)
+            self.set_up(f"{prefix} ip -batch -", "link set cable up\nlink set lo up\n")
+
+    def _address_hosts(self) -> None:
+        for prefix, address in ("", SERVER), (ON_CLIENT, CLIENT):
+            self.set_up(f"{prefix} ip address add {address}/24 dev cable")
 
 
 def _words(command: Command) -> list[str]:

@@ -44,10 +44,14 @@ def read_truth(folder: Path) -> list[Row]:
 
 def add_truth(folder: Path, row: Row) -> None:
     """Add or replace a row. The file is whole at every moment, so it can be read meanwhile."""
-    rows = {known["path"]: known for known in [*read_truth(folder), row]}
+    write_truth(folder, [*read_truth(folder), row])
+
+
+def write_truth(folder: Path, truth: list[Row]) -> None:
+    rows = {row["path"]: row for row in truth}
     draft = folder / "TRUTH.tsv.part"
     with draft.open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(row), delimiter="\t", lineterminator="\n")
+        writer = csv.DictWriter(file, list(truth[-1]), delimiter="\t", lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows[path] for path in sorted(rows))
     draft.replace(folder / "TRUTH.tsv")

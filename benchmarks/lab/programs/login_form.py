@@ -9,6 +9,10 @@ from urllib.parse import parse_qsl
 
 
 def main() -> None:
+    if os.environ["REQUEST_METHOD"] == "GET":
+        print("Content-Type: text/html\n")
+        print('<form method="post"><input name="username"><input name="password"></form>')
+        return
     body, is_json = sys.stdin.read(), "json" in os.environ["CONTENT_TYPE"]
     fields = json.loads(body) if is_json else dict(parse_qsl(body))
     is_right = "{username}:{password}".format(**fields) in Path("../form.users").read_text().split()

@@ -30,6 +30,21 @@ def cases() -> Iterator[Case]:
 
 
 def _run(client: str, tls: Tls, sandbox: Sandbox, tries: Tries) -> Observed:
+    port, has_tls = start_server(sandbox, tls), tls != "no"
+    if client == "tnftp":
+        script = "".join(f"user {user} {password}\n" for user, password in tries)
+        output = sandbox.client(f"tnftp -nv {SERVER} {port}", f"{script}pwd\nbye\n")
+        return Observed(as_transcript_says(tries, output, "^230 ", "^530 Login incorrect"))
+
+    def log_in(user: str, password: str) -> str:
+        options = f"-u {user}:{password}" * bool(user) + " --ssl-reqd" * has_tls
+        url = f"ftp://{SERVER_NAME}:{port}/"
+        return sandbox.client(f"curl -sv --cacert {CERTIFICATE} {options} {url}")
+
+    return Observed(as_client_says(tries, log_in, "< 230 ", "< 530 "), SERVER_NAME * has_tls)
+
+
+def start_server(sandbox: Sandbox, tls: Tls) -> int:
     port, has_tls = sandbox.choose_port(21), tls != "no"
     sandbox.add_users(PASSWORDS)
     Path("/run/vsftpd/empty").mkdir(parents=True)
@@ -48,14 +63,4 @@ def _run(client: str, tls: Tls, sandbox: Sandbox, tries: Tries) -> Observed:
         """,
     )
     sandbox.serve(f"vsftpd {settings}")
-    if client == "tnftp":
-        script = "".join(f"user {user} {password}\n" for user, password in tries)
-        output = sandbox.client(f"tnftp -nv {SERVER} {port}", f"{script}pwd\nbye\n")
-        return Observed(as_transcript_says(tries, output, "^230 ", "^530 Login incorrect"))
-
-    def log_in(user: str, password: str) -> str:
-        options = f"-u {user}:{password}" * bool(user) + " --ssl-reqd" * has_tls
-        url = f"ftp://{SERVER_NAME}:{port}/"
-        return sandbox.client(f"curl -sv --cacert {CERTIFICATE} {options} {url}")
-
-    return Observed(as_client_says(tries, log_in, "< 230 ", "< 530 "), SERVER_NAME * has_tls)
+    return port

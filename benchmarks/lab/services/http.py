@@ -18,7 +18,10 @@ from lab.scenarios import (
     cases_of,
 )
 
-_MODULES = "mpm_prefork authn_core authn_file authz_core authz_user auth_basic auth_digest cgi ssl"
+_MODULES = (
+    "mpm_prefork authn_core authn_file authz_core authz_user auth_basic auth_digest cgi ssl"
+    " alias dir"
+)
 _REQUESTS = {  # a path, and curl's options
     "basic": ("basic", "--basic -u {user}:{password}"),
     "basic-challenged": ("basic", "--anyauth -u {user}:{password}"),  # asks without it first
@@ -39,7 +42,7 @@ def cases() -> Iterator[Case]:
 
 
 def _run(variant: str, tls: Tls, sandbox: Sandbox, tries: Tries) -> Observed:
-    site, (path, options) = _start_server(sandbox, tls), _REQUESTS[variant]
+    site, (path, options) = start_server(sandbox, tls), _REQUESTS[variant]
 
     def log_in(user: str, password: str) -> str:
         login = options.format(user=user, password=password)
@@ -50,13 +53,13 @@ def _run(variant: str, tls: Tls, sandbox: Sandbox, tries: Tries) -> Observed:
 
 
 def _run_challenge(sandbox: Sandbox, _: Tries) -> Observed:
-    site = _start_server(sandbox, "no")
+    site = start_server(sandbox, "no")
     if sandbox.client(f"curl -sS {site}/basic {site}/digest").count("401 Unauthorized") != 2:
         raise LabError("the server did not ask for a password")
     return Observed(name=SERVER_NAME)
 
 
-def _start_server(sandbox: Sandbox, tls: Tls) -> str:
+def start_server(sandbox: Sandbox, tls: Tls, further_settings: str = "") -> str:
     scheme, standard = ("http", 80) if tls == "no" else ("https", 443)
     port = sandbox.choose_port(standard)
     for path in "basic", "digest":
@@ -97,6 +100,7 @@ def _start_server(sandbox: Sandbox, tls: Tls) -> str:
         SSLEngine {"off" if tls == "no" else "on"}
         SSLCertificateFile {CERTIFICATE}
         SSLCertificateKeyFile {TLS_KEY}
+        {further_settings}
         """
     sandbox.serve(f"apache2 -D FOREGROUND -f {sandbox.write('apache.conf', settings)}")
     return f"{scheme}://{SERVER_NAME}:{port}"

@@ -17,7 +17,7 @@ from lab.scenarios import (
     cases_of,
 )
 
-_BASE = "dc=example,dc=org"
+BASE = "dc=example,dc=org"
 
 
 def cases() -> Iterator[Case]:
@@ -33,8 +33,22 @@ def cases() -> Iterator[Case]:
 
 
 def _run(method: str, tls: Tls, sandbox: Sandbox, tries: Tries) -> Observed:
+    url = f"{start_server(sandbox, tls)}://{SERVER_NAME}:{sandbox.port}"
+
+    def log_in(user: str, password: str) -> str:
+        bind = f"-x -D uid={user},{BASE}" if method == "simple" else f"-Y {method} -U {user}"
+        bind = f"{bind} -w {password}" if user else "-x"
+        options = f"-H {url} {'-ZZ' * (tls == 'starttls')} {bind} -b {BASE}"
+        return sandbox.client(f"env LDAPTLS_CACERT={CERTIFICATE} ldapsearch {options} uid")
+
+    logins = as_client_says(tries, log_in, "result: 0 Success", "Invalid credentials")
+    return Observed(logins, SERVER_NAME if tls != "no" else "")
+
+
+def start_server(sandbox: Sandbox, tls: Tls) -> str:
+    """Return the scheme of its URL."""
     scheme, standard = ("ldaps", 636) if tls == "tls" else ("ldap", 389)
-    url = f"{scheme}://{SERVER_NAME}:{sandbox.choose_port(standard)}"
+    url = f"{scheme}://:{sandbox.choose_port(standard)}"
     settings = sandbox.write(
         "slapd.conf",
         f"""
@@ -43,25 +57,17 @@ def _run(method: str, tls: Tls, sandbox: Sandbox, tries: Tries) -> Observed:
         moduleload /usr/lib/ldap/back_mdb
         TLSCertificateFile {CERTIFICATE}
         TLSCertificateKeyFile {TLS_KEY}
-        authz-regexp uid=([^,]*),.*cn=auth uid=$1,{_BASE}
+        authz-regexp uid=([^,]*),.*cn=auth uid=$1,{BASE}
         database mdb
-        suffix {_BASE}
+        suffix {BASE}
         directory {FOLDER}
         """,
     )
-    entries = f"dn: {_BASE}\nobjectClass: domain\n\n" + "".join(
-        f"dn: uid={user},{_BASE}\nobjectClass: account\nobjectClass: simpleSecurityObject\n"
+    entries = f"dn: {BASE}\nobjectClass: domain\n\n" + "".join(
+        f"dn: uid={user},{BASE}\nobjectClass: account\nobjectClass: simpleSecurityObject\n"
         f"userPassword: {password}\n\n"
         for user, password in PASSWORDS.items()
     )
     sandbox.set_up(f"slapadd -f {settings}", entries)
     sandbox.serve(f"slapd -d stats -f {settings} -h {url}")
-
-    def log_in(user: str, password: str) -> str:
-        bind = f"-x -D uid={user},{_BASE}" if method == "simple" else f"-Y {method} -U {user}"
-        bind = f"{bind} -w {password}" if user else "-x"
-        options = f"-H {url} {'-ZZ' * (tls == 'starttls')} {bind} -b {_BASE}"
-        return sandbox.client(f"env LDAPTLS_CACERT={CERTIFICATE} ldapsearch {options} uid")
-
-    logins = as_client_says(tries, log_in, "result: 0 Success", "Invalid credentials")
-    return Observed(logins, SERVER_NAME if tls != "no" else "")
+    return scheme

@@ -21,7 +21,7 @@ from lab.scenarios import (
 )
 from lab.services.mail_servers import start_mail_server
 
-_PORTS = {"imap": (143, 993), "pop3": (110, 995), "smtp": (587, 465)}  # the second is for TLS
+PORTS = {"imap": (143, 993), "pop3": (110, 995), "smtp": (587, 465)}  # the second is for TLS
 _REPLIES = {  # accepted and refused, as curl shows them
     "imap": (r"< A\d+ OK .*Logged in", "AUTHENTICATIONFAILED"),
     "pop3": (r"< \+OK Logged in", r"< -ERR \[AUTH\]"),
@@ -30,7 +30,7 @@ _REPLIES = {  # accepted and refused, as curl shows them
 
 
 def cases() -> Iterator[Case]:
-    for protocol in _PORTS:
+    for protocol in PORTS:
         server = "postfix" if protocol == "smtp" else "dovecot"
         for client, method, tls, scenarios in [
             ("python", "login", "no", f"{USUAL} wrong-right"),
@@ -52,7 +52,7 @@ def cases() -> Iterator[Case]:
 def _run(
     protocol: str, client: str, method: str, tls: Tls, sandbox: Sandbox, tries: Tries
 ) -> Observed:
-    port, name = sandbox.choose_port(_PORTS[protocol][tls == "tls"]), SERVER_NAME * (tls != "no")
+    port, name = sandbox.choose_port(PORTS[protocol][tls == "tls"]), SERVER_NAME * (tls != "no")
     start_mail_server(sandbox, protocol, tls)
     if client == "python":
         command = f"{PROGRAMS}/mail_client.py {protocol} {SERVER_NAME} {port} {tls} {method}"

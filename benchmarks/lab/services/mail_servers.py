@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lab.case import Tls
 from lab.keys import CERTIFICATE, TLS_KEY
-from lab.sandbox import SERVER, SERVER_NAME, Sandbox
+from lab.sandbox import SERVER_NAME, Sandbox
 from lab.scenarios import (
     PASSWORDS,
 )
@@ -58,7 +58,7 @@ def _dovecot_settings(sandbox: Sandbox, protocol: str, tls: Tls) -> Path:
         "dovecot.conf",
         f"""
         protocols = {"none" if protocol == "smtp" else protocol}
-        listen = {SERVER}
+        listen = *
         log_path = /dev/stderr
         ssl_cert = <{CERTIFICATE}
         ssl_key = <{TLS_KEY}

@@ -28,6 +28,16 @@ def cases() -> Iterator[Case]:
 
 
 def _run(tls: Tls, option: str, sandbox: Sandbox, tries: Tries) -> Observed:
+    port = start_server(sandbox)
+
+    def log_in(user: str, password: str) -> str:
+        options = f"{option} --ssl={int(tls != 'no')} -h {SERVER} -P {port} -u {user} -p{password}"
+        return sandbox.client(f"mariadb --no-defaults {options} -e 'SELECT current_user()'")
+
+    return Observed(as_client_says(tries, log_in, "^alice@%", "Access denied"))
+
+
+def start_server(sandbox: Sandbox) -> int:
     port = sandbox.choose_port(3306)
     users = "".join(f"CREATE USER {u} IDENTIFIED BY '{p}';\n" for u, p in PASSWORDS.items())
     common = f"--no-defaults --user=root --datadir={FOLDER}/data --innodb-log-file-size=4M"
@@ -37,9 +47,4 @@ def _run(tls: Tls, option: str, sandbox: Sandbox, tries: Tries) -> Observed:
         f" --init-file={sandbox.write('users.sql', users)}"
         f" --ssl-cert={CERTIFICATE} --ssl-key={TLS_KEY}"
     )
-
-    def log_in(user: str, password: str) -> str:
-        options = f"{option} --ssl={int(tls != 'no')} -h {SERVER} -P {port} -u {user} -p{password}"
-        return sandbox.client(f"mariadb --no-defaults {options} -e 'SELECT current_user()'")
-
-    return Observed(as_client_says(tries, log_in, "^alice@%", "Access denied"))
+    return port

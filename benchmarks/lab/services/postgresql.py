@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lab.case import Case, Observed, Tls
 from lab.keys import CERTIFICATE, TLS_KEY
-from lab.sandbox import SERVER, SERVER_NAME, Sandbox
+from lab.sandbox import SERVER_NAME, Sandbox
 from lab.scenarios import (
     BRIEF,
     PASSWORDS,
@@ -39,8 +39,7 @@ def cases() -> Iterator[Case]:
 def _run(
     client: str, method: str, ssl_mode: str, tls: Tls, sandbox: Sandbox, tries: Tries
 ) -> Observed:
-    port = sandbox.choose_port(5432)
-    _start_server(sandbox, method, tls)
+    port = start_server(sandbox, method, tls)
 
     def log_in(user: str, password: str) -> str:
         target = f"host={SERVER_NAME} port={port} dbname=postgres sslmode={ssl_mode} user={user}"
@@ -58,16 +57,18 @@ def _run(
     return Observed(logins, SERVER_NAME if tls != "no" else "")
 
 
-def _start_server(sandbox: Sandbox, method: str, tls: Tls) -> None:
+def start_server(sandbox: Sandbox, method: str, tls: Tls) -> int:
+    port = sandbox.choose_port(5432)
     programs, data = max(Path("/usr/lib/postgresql").glob("*/bin")), "/tmp/data"
     sandbox.set_up(f"{_AS_OWNER} {programs}/initdb --no-sync {data}")
-    sandbox.write(f"{data}/pg_hba.conf", f"host all all samenet {method}\n")
+    sandbox.write(f"{data}/pg_hba.conf", f"host all all all {method}\n")
     sandbox.set_up(f"install -o postgres -m 600 {TLS_KEY} {data}/server.key")
     sandbox.set_up(f"install {CERTIFICATE} {data}/server.crt")
     postgres = f"{_AS_OWNER} {programs}/postgres"
     storage = "md5" if method == "md5" else "scram-sha-256"
     users = "".join(f"CREATE USER {u} PASSWORD '{p}'\n" for u, p in PASSWORDS.items())
     sandbox.set_up(f"{postgres} --single -D {data} -c password_encryption={storage}", users)
-    options = f"-h {SERVER} -p {sandbox.port} -k /tmp -c log_connections=on -c ssl={tls != 'no'}"
+    options = f"-h * -p {port} -k /tmp -c log_connections=on -c ssl={tls != 'no'}"
     sandbox.serve(f"{postgres} -D {data} {options}")
     sandbox.wait_until(lambda: "ready to accept" in sandbox.server_log(), "PostgreSQL")
+    return port

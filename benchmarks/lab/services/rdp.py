@@ -23,12 +23,7 @@ def cases() -> Iterator[Case]:
 
 
 def _run(sandbox: Sandbox, tries: Tries) -> Observed:
-    port = sandbox.choose_port(3389)
-    start_screen(sandbox)
-    hashes = [sandbox.set_up(f"winpr-hash -u {u} -p {p} -f sam") for u, p in PASSWORDS.items()]
-    users = sandbox.write("users.sam", "".join(hashes))
-    server = f"freerdp-shadow-cli /port:{port} /sec:nla /sam-file:{users} +auth"
-    sandbox.serve(f"env WLOG_FILTER=com.freerdp.core.peer:DEBUG stdbuf -oL {server}")
+    port = start_server(sandbox)
 
     def log_in(user: str, password: str) -> str:
         options = f"/v:{SERVER_NAME}:{port} /u:{user} /p:{password} /cert:ignore /sec:nla"
@@ -39,3 +34,13 @@ def _run(sandbox: Sandbox, tries: Tries) -> Observed:
 
     logins = as_server_says(sandbox, tries, log_in, "is activated", "client authentication failure")
     return Observed(logins, SERVER_NAME)
+
+
+def start_server(sandbox: Sandbox) -> int:
+    port = sandbox.choose_port(3389)
+    start_screen(sandbox)
+    hashes = [sandbox.set_up(f"winpr-hash -u {u} -p {p} -f sam") for u, p in PASSWORDS.items()]
+    users = sandbox.write("users.sam", "".join(hashes))
+    server = f"freerdp-shadow-cli /port:{port} /sec:nla /sam-file:{users} +auth"
+    sandbox.serve(f"env WLOG_FILTER=com.freerdp.core.peer:DEBUG stdbuf -oL {server}")
+    return port

@@ -33,12 +33,17 @@ def cases() -> Iterator[Case]:
 
 
 def _run(variant: str, sandbox: Sandbox, tries: Tries) -> Observed:
-    port = sandbox.choose_port(6379)
-    users = "".join(f"user {u} on >{p} ~* +@all\n" for u, p in PASSWORDS.items())
-    settings = sandbox.write("redis.conf", f"port {port}\nrequirepass {RIGHT}\n{users}")
-    sandbox.serve(f"redis-server {settings}")
+    port = start_server(sandbox)
     if variant == "auth":
         tries = [("", password) for _, password in tries]
     lines = [_COMMANDS[variant].format(user=user, password=password) for user, password in tries]
     output = sandbox.client(f"redis-cli -h {SERVER} -p {port}", "\n".join([*lines, "PING\n"]))
     return Observed(as_transcript_says(tries, output, "^OK|^server", "WRONGPASS"))
+
+
+def start_server(sandbox: Sandbox) -> int:
+    port = sandbox.choose_port(6379)
+    users = "".join(f"user {u} on >{p} ~* +@all\n" for u, p in PASSWORDS.items())
+    settings = sandbox.write("redis.conf", f"port {port}\nrequirepass {RIGHT}\n{users}")
+    sandbox.serve(f"redis-server {settings}")
+    return port

@@ -30,7 +30,17 @@ def cases() -> Iterator[Case]:
 
 
 def _run(variant: str, sandbox: Sandbox, tries: Tries) -> Observed:
-    port, dialect = sandbox.choose_port(445), _DIALECTS[variant.removesuffix("-guest")]
+    port, dialect = start_server(sandbox, variant), _DIALECTS[variant.removesuffix("-guest")]
+
+    def log_in(user: str, password: str) -> str:
+        options = f"-p {port} -m {dialect} -U {user}%{password}"
+        return sandbox.client(f"smbclient //{SERVER}/share {options} -c ls")
+
+    return Observed(as_client_says(tries, log_in, "notes.txt", "NT_STATUS_LOGON_FAILURE"))
+
+
+def start_server(sandbox: Sandbox, variant: str) -> int:
+    port = sandbox.choose_port(445)
     share = sandbox.write("share/notes.txt", "Minutes of the meeting\n").parent
     sandbox.write(
         "/etc/samba/smb.conf",
@@ -53,9 +63,4 @@ def _run(variant: str, sandbox: Sandbox, tries: Tries) -> Observed:
     for user, password in PASSWORDS.items():
         sandbox.set_up(f"smbpasswd -s -a {user}", f"{password}\n" * 2)
     sandbox.serve("smbd --foreground --no-process-group --debug-stdout")
-
-    def log_in(user: str, password: str) -> str:
-        options = f"-p {port} -m {dialect} -U {user}%{password}"
-        return sandbox.client(f"smbclient //{SERVER}/share {options} -c ls")
-
-    return Observed(as_client_says(tries, log_in, "notes.txt", "NT_STATUS_LOGON_FAILURE"))
+    return port

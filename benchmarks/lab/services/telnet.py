@@ -22,9 +22,7 @@ def cases() -> Iterator[Case]:
 
 
 def _run(sandbox: Sandbox, tries: Tries) -> Observed:
-    port = sandbox.choose_port(23)
-    sandbox.add_users(PASSWORDS)
-    sandbox.serve(f"socat TCP-LISTEN:{port},fork EXEC:/usr/sbin/telnetd,nofork")
+    port = start_server(sandbox)
     with Terminal(sandbox.on_client(f"inetutils-telnet {SERVER} {port}")) as terminal:
         for user, password in tries:
             terminal.expect("login: ")
@@ -35,3 +33,10 @@ def _run(sandbox: Sandbox, tries: Tries) -> Observed:
                 terminal.type("id; exit")
                 terminal.expect("Connection closed")
     return Observed(as_transcript_says(tries, terminal.screen, r"uid=\d", "Login incorrect"))
+
+
+def start_server(sandbox: Sandbox) -> int:
+    port = sandbox.choose_port(23)
+    sandbox.add_users(PASSWORDS)
+    sandbox.serve(f"socat TCP-LISTEN:{port},fork EXEC:/usr/sbin/telnetd,nofork")
+    return port

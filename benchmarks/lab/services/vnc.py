@@ -33,15 +33,7 @@ def cases() -> Iterator[Case]:
 
 
 def _run(server: str, version: str, tls: Tls, sandbox: Sandbox, tries: Tries) -> Observed:
-    port, secret = sandbox.choose_port(5900), FOLDER / "secret"
-    start_screen(sandbox)
-    sandbox.set_up(f"x11vnc -storepasswd {RIGHT} {secret}")
-    options = f"-rfbport {port} " + f"-rfbauth {secret}" * (tries != [("", "")])
-    if server == "tigervnc":
-        security = "VncAuth" if tls == "no" else "TLSVnc"
-        sandbox.serve(f"Xtigervnc :2 -geometry 320x240 -SecurityTypes {security} {options}")
-    else:
-        sandbox.serve(f"x11vnc -forever -noshm -rfbversion {version} {options}")
+    port = start_server(sandbox, server, version, tls, has_password=tries != [("", "")])
 
     def log_in(_: str, password: str) -> str:
         viewer = f"env VNC_PASSWORD={password} xtigervncviewer {SERVER}::{port}"
@@ -52,3 +44,16 @@ def _run(server: str, version: str, tls: Tls, sandbox: Sandbox, tries: Tries) ->
 
     tries = [("", password) for _, password in tries]
     return Observed(as_client_says(tries, log_in, "pixel format", "Authentication fail"))
+
+
+def start_server(sandbox: Sandbox, server: str, version: str, tls: Tls, has_password: bool) -> int:
+    port, secret = sandbox.choose_port(5900), FOLDER / "secret"
+    start_screen(sandbox)
+    sandbox.set_up(f"x11vnc -storepasswd {RIGHT} {secret}")
+    options = f"-rfbport {port} " + f"-rfbauth {secret}" * has_password
+    if server == "tigervnc":
+        security = "VncAuth" if tls == "no" else "TLSVnc"
+        sandbox.serve(f"Xtigervnc :2 -geometry 320x240 -SecurityTypes {security} {options}")
+    else:
+        sandbox.serve(f"x11vnc -forever -noshm -rfbversion {version} {options}")
+    return port
