@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from wirewren.feature_extraction.errors import InputError
-from wirewren.feature_extraction.schema import CONTEXT_FEATURES, FIELDS, MadeFrom, Records, Row
+from wirewren.feature_extraction.schema import CONTEXT_FEATURES, FIELDS, RECORD, MadeFrom, Records, Row
 from wirewren.feature_extraction.schema.absence import (
     absent_in,
     are_in_kdd,
@@ -19,6 +19,7 @@ from wirewren.feature_extraction.schema.absence import (
     listed,
     names_of,
 )
+from wirewren.models.classes import CLASSES
 from wirewren.models.corpus.memory import Memory
 from wirewren.models.ensemble.scoring import VERDICT, Ensemble, Verdicts
 from wirewren.models.explain.explanation import Explanation, explain
@@ -38,10 +39,11 @@ class Judge:
     parameters: dict[str, Any]  # of its `EnsembleClassifier`
     label_counts: dict[str, int]  # its training records
     memory: Memory | None = None  # what `learn` starts from; a `kdd` ensemble has none
+    classes: tuple[str, ...] | None = field(default=None, metadata=OMITTED_IF_NONE)  # or KDD's
 
     @cached_property
     def rules(self) -> RuleBook:
-        return RuleBook.of(self.features, self.ensemble)
+        return RuleBook.of(self.features, self.ensemble, self.classes or CLASSES)
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Model:
     """Up to three ensembles, for records with different fields.
 
     `kdd` reads KDD's features, `sensor` the context features too, and `flows` only what every log
-    of flows has.
+    of flows has. `profiles` has one more for each view of behaviour over time, by its name.
     """
 
     kdd: Judge | None
@@ -57,6 +59,7 @@ class Model:
     sources: tuple[str, ...]  # what it was trained on
     seed: int
     flows: Judge | None = field(default=None, metadata=OMITTED_IF_NONE)
+    profiles: dict[str, Judge] | None = field(default=None, metadata=OMITTED_IF_NONE)
 
     @cached_property
     def version(self) -> str:
@@ -119,21 +122,29 @@ class Model:
     def explain(self, record: Row, verdict: Row) -> Explanation:
         """Say in words why one record got its verdict."""
         judge = self.judges[next((name for name in ("sensor", "flows") if verdict[name]), "kdd")]
-        return explain(judge.features, judge.ensemble, judge.rules, record, verdict)
+        row = judge.features.matrix(np.array([record], RECORD))[0]
+        return explain(judge.features, judge.ensemble, judge.rules, record, row, verdict)
 
     def with_judges(self, judges: Mapping[str, Any]) -> Model:
         """Replace or add ensembles, by name."""
         return replace(self, **judges)
 
     def borrowing_from(self, other: Model) -> Model:
-        """Add the other's `sensor` or `flows`, if this lacks it. The version stays the same."""
-        model = replace(self, sensor=self.sensor or other.sensor, flows=self.flows or other.flows)
+        """Add what the other has for raising alerts, if this lacks it. The version stays."""
+        model = replace(
+            self,
+            sensor=self.sensor or other.sensor,
+            flows=self.flows or other.flows,
+            profiles=(other.profiles or {}) | (self.profiles or {}),
+        )
         vars(model)["version"] = self.version
         return model
 
     def without(self, source: str) -> Model:
         """Leave out "fuzzy", "svm", "apriori" or "novelty". See `Ensemble.without`."""
-        return self._changed(lambda ensemble: ensemble.without(source))
+        judges = (self.profiles or {}).items()
+        profiles = {name: replace(j, ensemble=j.ensemble.without(source)) for name, j in judges}
+        return replace(self._changed(lambda each: each.without(source)), profiles=profiles or None)
 
     def with_false_alarm_rate(self, rate: float) -> Model:
         """Set the sensitivity: the share of held-out normal training records that is flagged."""

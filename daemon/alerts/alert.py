@@ -44,6 +44,7 @@ class Totals:
     community_ids: list[str]
     names: list[str] | None = None  # of the samples' destinations
     carriers: list[str] | None = None  # the senders of the tunnels that the samples came through
+    related: dict[str, str] | None = None  # the ids of the same host's other alerts, by kind
 
 
 class RuleText(NamedTuple):
@@ -57,7 +58,7 @@ class Reasons:
     reason: str
     rules: list[RuleText]
     unusual: list[str]
-    confidence: float
+    confidence: float | None = None  # only in alerts that were stored by the first release
     detectors: dict[str, float] | None = None  # the share of verdicts on which each agreed
 
 

@@ -7,20 +7,21 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from wirewren.daemon.alerts import text
+from wirewren.daemon.alerts import reasons, text
 from wirewren.daemon.alerts.alert import Alert, FlowKey, Reasons, Severity, Totals
 from wirewren.daemon.detection import kinds
 from wirewren.daemon.detection.ends import ends_of_all
 from wirewren.daemon.detection.episodes.correlator import DigestReport, EpisodeReport, Report
 from wirewren.daemon.detection.episodes.digest import DigestKind
 from wirewren.daemon.detection.kinds.declaration import Signature
+from wirewren.daemon.detection.profiles.view import About
 from wirewren.daemon.detection.site import Site
 from wirewren.feature_extraction.record_files.community_id import community_ids
 from wirewren.feature_extraction.schema import Protocol, Records, Row, address_text
 from wirewren.models.classes import CLASSES, TrafficClass
 from wirewren.models.model import Model
 
-_PROTOCOLS = {1: "ICMP", 6: "TCP", 17: "UDP", 58: "IPv6-ICMP"}
+_PROTOCOLS = {0: "ARP", 1: "ICMP", 6: "TCP", 17: "UDP", 47: "GRE", 50: "ESP", 58: "IPv6-ICMP"}
 _DIRECTIONS = {
     (True, True): "internal",
     (True, False): "outbound",
@@ -45,6 +46,7 @@ class _Content(NamedTuple):
     kind: str
     kdd_class: int
     signature: Signature
+    severity: int
     period: Row  # with `start_time` and `end_time`
     scene: _Scene
     totals: Totals
@@ -55,11 +57,10 @@ class _Content(NamedTuple):
 def compose(report: Report, model: Model, site: Site, origin: dict[str, str]) -> Alert:
     """`origin` has the EVE keys that say where the traffic was seen."""
     if isinstance(report, DigestReport):
-        content = _of_digest(report, model, site)
+        content = _of_digest(report, site)
     else:
-        content = _of_episode(report, model, site)
+        content = _of_episode(report, model)
     signature, (connection, from_home, to_home) = content.signature, content.scene
-    severity = signature.severity_from_inside if from_home else signature.severity_from_outside
     return Alert(
         id=f"{content.id:012x}",
         update=content.update,
@@ -71,7 +72,7 @@ def compose(report: Report, model: Model, site: Site, origin: dict[str, str]) ->
         signature_id=signature.id,
         title=signature.title,
         category=signature.category,
-        severity=cast(Severity, severity),
+        severity=cast(Severity, content.severity),
         technique=signature.technique,
         start=_moment(content.period["start_time"]),
         end=_moment(content.period["end_time"]),
@@ -84,22 +85,21 @@ def compose(report: Report, model: Model, site: Site, origin: dict[str, str]) ->
     )
 
 
-def _of_episode(report: EpisodeReport, model: Model, site: Site) -> _Content:
-    _, kind, episode, all_samples, is_closed = report
-    samples = _distinct_samples(all_samples)
-    scene = _scene_of(all_samples[:1], kind.is_about_victim, site)
-    name, signature = kind.name, kind.signature(int(episode["signature"]), scene.from_home)
-    if episode["only_novel"] == episode["findings"] and not signature.fact:
-        name, signature = kinds.UNUSUAL, kinds.NOVEL
-    totals = text.totals_of_episode(episode, samples, kind, signature)
-    reasons = text.reasons_for_episode(episode, samples, kind, signature, model)
+def _of_episode(report: EpisodeReport, model: Model) -> _Content:
+    kind, episode, samples = report.kind, report.episode, _distinct_samples(report.samples)
+    connection = _connection_of(report.samples[:1], kind.is_about_victim)
+    if episode["about"] == About.attacker:  # a spoofer's records bear another's address
+        connection = connection._replace(attacker=address_text(episode["key"][:2].view(np.uint64)))
+    scene = _Scene(connection, bool(episode["from_home"]), bool(episode["to_home"]))
+    totals = text.totals_of_episode(report, samples)
     return _Content(
-        int(episode["id"]), int(episode["reports"]), is_closed, name, kind.kdd_class, signature,
-        episode, scene, totals, reasons, samples,
+        int(episode["id"]), int(episode["reports"]), report.closed, report.kind_name,
+        kind.kdd_class, report.signature, report.severity, episode, scene, totals,
+        reasons.for_episode(report, samples, totals, model), samples,
     )  # fmt: skip
 
 
-def _of_digest(report: DigestReport, model: Model, site: Site) -> _Content:
+def _of_digest(report: DigestReport, site: Site) -> _Content:
     digest = report.digest
     order = np.argsort(-digest["busiest"], kind="stable")[: np.count_nonzero(digest["busiest"])]
     samples, are_floods = (
@@ -109,24 +109,27 @@ def _of_digest(report: DigestReport, model: Model, site: Site) -> _Content:
     kdd_class, is_noise = int(digest["episodes"].argmax()), report.kind == DigestKind.outside_noise
     signature = kinds.NOISE_DIGEST if is_noise else kinds.STORM_DIGEST
     totals = text.totals_of_digest(digest, samples, are_floods)
-    reasons = text.reasons_for(samples, kdd_class, digest["confidence"], model)
+    ends = ends_of_all(samples[:1], are_floods[0])
+    homes = site.is_home(ends.attacker[0]), site.is_home(ends.victim[0])
     return _Content(
-        report.id, 0, True, kinds.DIGEST, kdd_class, signature,
-        digest, _scene_of(samples[:1], are_floods[0], site), totals, reasons, samples,
+        report.id, 0, True, kinds.DIGEST, kdd_class, signature, signature.severity_from_outside,
+        digest, _Scene(_connection_of(samples[:1], are_floods[0]), *homes), totals,
+        reasons.for_digest(report.kind), samples,
     )  # fmt: skip
 
 
-def _scene_of(shown: Records, is_flood: bool, site: Site) -> _Scene:
+def _connection_of(shown: Records, is_flood: bool) -> FlowKey:
     (attacker,), (victim,), (port,), _ = ends_of_all(shown, is_flood)
     record = shown[0]
-    ports = int(record["src_port"]), int(record["dest_port"])
+    ports, number = (int(record["src_port"]), int(record["dest_port"])), int(record["ip_proto"])
     if record["protocol_type"] != Protocol.icmp and port != ports[1]:
         ports = ports[::-1]
-    protocol = _PROTOCOLS.get(int(record["ip_proto"]), "TCP")
-    connection = FlowKey(
+    protocol = _PROTOCOLS.get(number, f"{number:03}")  # as Suricata spells one without a name
+    if record["protocol_type"] == Protocol.tcp:
+        protocol = "TCP"
+    return FlowKey(
         address_text(attacker), address_text(victim), protocol, *ports, community_ids(shown)[0]
     )
-    return _Scene(connection, site.is_home(attacker), site.is_home(victim))
 
 
 def _distinct_samples(samples: Records) -> Records:

@@ -37,7 +37,7 @@ def period(alert: Alert) -> str:
 
 def agreement(alert: Alert) -> str:
     agreeing = [name for name, share in (alert.reasons.detectors or {}).items() if share >= 0.5]
-    return ", ".join([f"confidence {alert.reasons.confidence:.0%}", *agreeing])
+    return ", ".join(agreeing) or "no detector needed"
 
 
 def print_table(alerts: Sequence[Alert]) -> None:
@@ -72,6 +72,7 @@ def print_explanation(stored: Stored) -> None:
         ("Alert", f"{alert.id} ({'closed' if alert.is_closed else 'open'}, {mark})"),
         ("What", alert.totals.summary),
         ("Why", alert.reasons.reason),
+        *(("Related", f"{key} ({kind})") for kind, key in (alert.totals.related or {}).items()),
         ("When", f"{period(alert)} UTC"),
         ("Seen by", " ".join(alert.origin.values())),
         ("Kind", f"{alert.kind} ({alert.kdd_class}), {grade}; {agreement(alert)}"),
@@ -91,7 +92,7 @@ def print_explanation(stored: Stored) -> None:
 def _sample_text(record: Row) -> str:
     ends = []
     for address, port in (("src_ip", "src_port"), ("dest_ip", "dest_port")):
-        has_port = record["protocol_type"] != Protocol.icmp
+        has_port = record["protocol_type"] < Protocol.icmp
         ends.append(address_text(record[address]) + (f" port {record[port]}" if has_port else ""))
     names = (FIELDS[name].categories[record[name]] for name in ("protocol_type", "service", "flag"))
     sizes = f"{record['src_bytes']:,}/{record['dst_bytes']:,} bytes"

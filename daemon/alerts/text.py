@@ -1,4 +1,4 @@
-"""What an alert says: what happened, how much of it, and why the detectors think so."""
+"""What an alert says: what happened, and how much of it."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from wirewren.daemon.alerts.alert import Reasons, RuleText, Totals
 from wirewren.daemon.detection.ends import ends_of_all
+from wirewren.daemon.detection.episodes.correlator import EpisodeReport
 from wirewren.daemon.detection.episodes.distinct import LISTED, Estimate, estimate
 from wirewren.daemon.detection.kinds.declaration import AlertKind, Signature
 from wirewren.daemon.service.formatting import counted
@@ -28,8 +29,6 @@ from wirewren.models.ensemble.evidence import DETECTORS
 from wirewren.models.model import Model
 
 _NAMED_PORTS = 5
-_REMEMBERED = 1000  # explanations
-_explained: dict[tuple[str, int, bytes], Reasons] = {}
 _HOW = {
     Opening.syn: "SYN",
     Opening.syn_ack: "reflected SYN-ACK",
@@ -40,9 +39,8 @@ _HOW = {
 }
 
 
-def totals_of_episode(
-    episode: Row, samples: Records, kind: AlertKind, signature: Signature
-) -> Totals:
+def totals_of_episode(report: EpisodeReport, samples: Records) -> Totals:
+    episode, kind, signature = report.episode, report.kind, report.signature
     connections = int(episode["connections"])
     attackers, victims, ports = (
         estimate(episode[name], connections) for name in ("attackers", "victims", "ports")
@@ -73,9 +71,10 @@ def totals_of_episode(
         attackers=listed["attackers"],
         victims=listed["victims"],
         ports=listed["ports"],
-        community_ids=list(dict.fromkeys(community_ids(samples))),
+        community_ids=list(dict.fromkeys(filter(None, community_ids(samples)))),
         names=names or None,
         carriers=carriers or None,
+        related=report.related or None,
     )
 
 
@@ -99,59 +98,17 @@ def totals_of_digest(digest: Row, samples: Records, are_floods: NDArray[np.bool_
     )
 
 
-def reasons_for_episode(
-    episode: Row, samples: Records, kind: AlertKind, signature: Signature, model: Model
-) -> Reasons:
-    reasons = reasons_for(samples, kind.kdd_class, episode["confidence"], model)
-    verdicts = max(int(episode["verdicts"]), 1)
-    shares = (round(int(agreed) / verdicts, 2) for agreed in episode["agreed"])
-    return replace(
-        reasons,
-        reason=signature.fact or reasons.reason,
-        detectors=dict(zip(DETECTORS, shares, strict=True)),
-    )
-
-
-def reasons_for(samples: Records, kdd_class: int, confidence: float, model: Model) -> Reasons:
-    """Explaining is most of an alert's cost, and an update often has the same samples again."""
-    key = model.version, kdd_class, samples.tobytes()
-    if not (reasons := _explained.get(key)):
-        if len(_explained) >= _REMEMBERED:
-            _explained.clear()
-        reasons = _explained[key] = _explain(samples, kdd_class, model)
-    return replace(reasons, confidence=round(float(confidence), 3))
-
-
-def _explain(samples: Records, kdd_class: int, model: Model) -> Reasons:
-    """Explain the sample that speaks most clearly for the class."""
-    verdicts = model.score(samples, every_detector=True)
-    by_rules = (verdicts["apriori"] == kdd_class) + 0.9 * (verdicts["fuzzy"] == kdd_class)
-    clarity = 4 * (verdicts["class"] == kdd_class) + by_rules + verdicts["confidence"] / 2
-    best = int(clarity.argmax())
-    verdicts["class"] = kdd_class  # a reloaded model may think otherwise by now
-    explanation = model.explain(samples[best], verdicts[best])
-    return Reasons(
-        reason=explanation.reason,
-        rules=[
-            RuleText(fired.rule.name, fired.rule.detector, str(fired))
-            for fired in explanation.own_rules
-        ],
-        unusual=[str(departure) for departure in explanation.departures],
-        confidence=0,
-    )
-
-
 def _listed(distinct: Row) -> NDArray[np.uint64]:
     count = LISTED if distinct["bitmap"] else distinct["count"]
     return np.asarray(distinct["listed"][:count]).view(np.uint64)
 
 
 def _hosts(count: Estimate, listed: list[str]) -> str:
-    return " and ".join(listed) if count.number <= 2 else f"{count} hosts"
+    return " and ".join(listed) if count.number == len(listed) <= 2 else f"{count} hosts"
 
 
 def _ports(count: Estimate, listed: list[int]) -> str:
-    if count.number > _NAMED_PORTS:
+    if count.number > min(_NAMED_PORTS, len(listed)):
         return f", {count} ports"
     return f", port {', '.join(map(str, listed))}" if listed else ""
 
@@ -161,6 +118,8 @@ def _how(samples: Records) -> str:
     kinds = []
     for sample in samples:
         protocol = Protocol(sample["protocol_type"]).name.upper()
+        if sample["protocol_type"] == Protocol.other:
+            protocol = f"IP protocol {sample['ip_proto']}"
         if sample["land"]:
             kinds.append("source equal to destination")
         elif sample["wrong_fragment"]:

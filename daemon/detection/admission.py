@@ -9,12 +9,12 @@ from wirewren.daemon.detection.site import Ranges, Site, lies_in
 from wirewren.feature_extraction.jit import kernel, step
 from wirewren.feature_extraction.jit.hashing import copy_words
 from wirewren.feature_extraction.schema import Records, Row
-from wirewren.feature_extraction.schema.absence import is_in_kdd, only_answers
+from wirewren.feature_extraction.schema.absence import only_answers
 from wirewren.feature_extraction.schema.services import FIRST_TUNNEL, LAST_TUNNEL, AppProtocol
 
 
 def admitted(records: Records, site: Site) -> Records:
-    """Return the TCP, UDP and ICMP records that say something new. The batch is not changed."""
+    """Return the records that say something new. The batch is not changed."""
     places = np.empty(len(records), np.intp)
     count, doubted = _choose(records, site.home_ranges, places)
     if count < len(records) or doubted:
@@ -42,7 +42,7 @@ def _choose(records: Records, home: Ranges, places: NDArray[np.intp]) -> tuple[i
     count = doubted = 0
     for number in range(len(records)):
         record: Row = records[number]
-        if is_in_kdd(record) and not (record.unchanged or _is_a_working_tunnel(record)):
+        if not (record.unchanged or _is_a_working_tunnel(record)):
             places[count] = number
             count += 1
             doubted += _may_be_forged(record, home)

@@ -1,7 +1,7 @@
 """A finding: what one record says about one kind of attack. An episode alerts at a weight of 1.
 
-A finding without weight is *context*: it looks like a part of the attack, but the detectors passed
-it, as they do an attack's first few connections. It proves nothing, and makes the totals true.
+A finding without weight is *context*: it looks like a part of an attack. It proves nothing, and
+makes the totals true. A profile that is judged an attack becomes a finding with the full weight.
 """
 
 from __future__ import annotations
@@ -11,24 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from wirewren.daemon.detection.logins import Logins
-from wirewren.daemon.detection.site import Ranges
 from wirewren.feature_extraction.jit import step
 from wirewren.feature_extraction.jit.intrinsics import signed, zero
-from wirewren.feature_extraction.schema import SECOND, Opening, Records, Row
-from wirewren.feature_extraction.schema.absence import only_answers
+from wirewren.feature_extraction.schema import Records, Row
 from wirewren.models.classes import TrafficClass
 
 MOST_PER_RECORD = 2  # findings of one kind
-RAPID = SECOND // 50
 _NOVELTY_DISCOUNT = 0.25  # for a record that is only unlike normal traffic
 
 FINDING = np.dtype(
     [
         ("record", "i8"),  # its place in the batch
         ("weight", "f4"),
-        ("if_new_target", "f4"),  # more weight, if the episode has not had this victim or port
-        ("if_rapid", "f4"),  # more weight, if the episode's last finding is not RAPID old
-        ("confidence", "f4"),
+        ("suspicion", "i4"),  # its place among the batch's, plus one, if it comes from a profile
         ("signature", "i4"),  # 0 for the first of the kind's
         ("kind", "u1"),  # its number; the correlator fills it in
         ("group", "u1"),  # a subject has an episode for each
@@ -36,6 +31,7 @@ FINDING = np.dtype(
         ("is_grave", "?"),  # never mere noise, wherever it comes from
         ("may_be_an_answer", "?"),  # by the victim of another attack
         ("is_doubtful", "?"),  # context only if the episode has its attacker, victim and port
+        ("needs_an_alert", "?"),  # a success only if its attacker has an episode of the kind
         # What led up to it, where the record alone does not tell that.
         ("since", "i8"),
         ("earlier_connections", "i4"),
@@ -51,7 +47,7 @@ class Observations(NamedTuple):
 
     records: Records  # in the order of `sensor_time`; none is `unchanged`
     verdicts: Records
-    home: Ranges
+    sightings: Records
     logins: Logins
 
 
@@ -79,7 +75,7 @@ def add_success(findings: Findings, record: int, signature: int) -> Row:
     """Append a fact that needs no detector, and that none can veto."""
     finding = add_context(findings, record)
     finding.signature, finding.is_success = signature, True
-    finding.weight = finding.confidence = 1.0
+    finding.weight = 1.0
     return finding
 
 
@@ -92,21 +88,3 @@ def share_of(verdict: Row) -> float:
 @step(forceinline=True)
 def is_flagged(verdict: Row) -> bool:
     return bool(verdict["class"] != TrafficClass.normal)
-
-
-@step(forceinline=True)
-def failed_unflagged(record: Row, verdict: Row) -> bool:
-    """Say whether a record may be context."""
-    return bool(record.failed and not is_flagged(verdict))
-
-
-@step(forceinline=True)
-def has_weight(finding: Row) -> bool:
-    return bool(finding.weight + finding.if_new_target + finding.if_rapid > 0)
-
-
-@step(forceinline=True)
-def looks_like_an_answer(record: Row) -> bool:
-    """A victim's replies are no attack, even where the probes themselves were not captured."""
-    answers = record.opening == Opening.rst or record.opening == Opening.unsolicited
-    return bool(answers or record.opening == Opening.reply or only_answers(record))

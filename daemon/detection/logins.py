@@ -11,17 +11,21 @@ from typing import NamedTuple
 import numpy as np
 
 from wirewren.daemon.detection.credits import OWNER, fingerprint, row_of
-from wirewren.daemon.detection.site import Ranges, lies_in
+from wirewren.daemon.detection.habits.gains import ATTEMPTS, REFUSED
 from wirewren.feature_extraction.jit import hashing, kernel, step
 from wirewren.feature_extraction.jit.hashing import NONE, Words
 from wirewren.feature_extraction.jit.intrinsics import signed, zero
-from wirewren.feature_extraction.schema import SECOND, Records, Row
+from wirewren.feature_extraction.schema import FIELDS, SECOND, Protocol, Records, Row
+from wirewren.feature_extraction.schema.absence import lacks_any, mask_of
+from wirewren.feature_extraction.schema.services import AppProtocol
 
 MEMORY = 1800 * SECOND  # a pause after which refusals are forgotten
-POLLING = 240 * SECOND  # a refusal after such a pause is more like a client with an old password
 _CONNECTIONS = 1 << 12
 _CANDIDATES = 8  # entries compared when one must be given up
 _ANY_PORT = -1
+_OUTCOME = mask_of([FIELDS["num_accepted_logins"]])
+# A connection to one of these is a login, even where none can be seen in it.
+_IS_FOR_LOGINS = np.isin(list(AppProtocol.__members__), ("ssh", "rdp", "vnc", "telnet", "ftp"))
 # What an entry is about. Numba would compile each step twice for a plain True and False.
 SOURCE, SERVICE = np.True_, np.False_
 
@@ -33,7 +37,8 @@ ENTRY = np.dtype(
         ("latest", "i8"),  # in sensor time
         ("honest_login", "i8"),  # when the latest began
         ("guesses", "f4"),  # refusals, seen or supposed; 0 in an entry that is free
-        ("confidence", "f4"),  # the highest of the detectors'
+        ("services", "i4"),  # that refused a source
+        ("port", "i4"),  # of the latest of those
         ("connections", "i4"),
         ("packets", "i4"),
         ("refusals", "i4"),
@@ -66,6 +71,23 @@ def new_logins(limit: int) -> Logins:
         hashing.new_secret(),
         np.zeros(5, np.int64),
     )
+
+
+@step(forceinline=True)
+def shows_outcomes(record: Row) -> bool:
+    return not lacks_any(record, _OUTCOME)
+
+
+@step(forceinline=True)
+def tries_in(record: Row, sighting: Row) -> tuple[float, float, float]:
+    """Return the new logins that were refused, that have no visible outcome, or are only supposed."""
+    refused = float(sighting.gains[REFUSED])
+    if shows_outcomes(record):
+        return refused, 0.0, 0.0
+    is_blind = _IS_FOR_LOGINS[sighting.protocol] and record.protocol_type == Protocol.tcp
+    is_blind = is_blind and record.made_from != 0 and not (record.failed or record.dst_bytes == 0)
+    hidden = max(float(sighting.gains[ATTEMPTS]) - refused, 0.0)
+    return refused, hidden, 1.0 if is_blind and sighting.is_first and not refused + hidden else 0.0
 
 
 @step(forceinline=True)
@@ -125,8 +147,6 @@ def _add_guesses(
         hashing.copy_words(logins.key, logins.entries[slot]["key"])
         logins.entries[slot]["since"] = record.start_time
         hashing.file_entry(logins.cells, logins.entries, slot, logins.secret)
-    elif record.sensor_time - logins.entries[slot]["latest"] > POLLING:
-        guesses = max(guesses - 1, 0.0)
     logins.entries[slot]["guesses"] += guesses
     logins.entries[slot]["latest"] = record.sensor_time
     return slot
@@ -143,42 +163,41 @@ def forgive(logins: Logins, slot: int, guesses: float) -> None:
 
 
 @step()
-def counted_of(logins: Logins, record: Row, home: Ranges) -> tuple[int, int]:
-    """Return the half of the table that a record belongs in, and its connection's row."""
-    half, connection = int(lies_in(home, record.src_ip)), fingerprint(record)
-    row = row_of(logins.counted, half, _CONNECTIONS, connection)
+def counted_of(logins: Logins, record: Row, is_local: bool) -> int:
+    """Return the row of a record's connection."""
+    connection = fingerprint(record)
+    row = row_of(logins.counted, int(is_local), _CONNECTIONS, connection)
     counted: Row = logins.counted[row]
     if counted.connection != connection:
         zero(counted)
         counted.connection = connection
     counted.touched = record.sensor_time
-    return half, row
+    return row
 
 
 @step()
-def note_refusals(
-    logins: Logins, record: Row, home: Ranges, guesses: float, confidence: float
-) -> None:
-    """Count what is new of a connection that has had so many guesses in all."""
-    half, row = counted_of(logins, record, home)
-    counted: Row = logins.counted[row]
+def note_refusals(logins: Logins, record: Row, is_local: bool, guesses: float) -> None:
+    """Add a record's new guesses, and what is new of its connection."""
+    counted: Row = logins.counted[counted_of(logins, record, is_local)]
     if counted.won:
         return
-    if guesses > counted.guesses:
-        for any_service in SOURCE, SERVICE:
-            slot = _add_guesses(logins, record, any_service, half, guesses - counted.guesses)
-    else:
-        slot = find(logins, record, SERVICE)
-    if slot != NONE:
+    is_new = find(logins, record, SERVICE) == NONE
+    for any_service in SOURCE, SERVICE:
+        if guesses:
+            slot = _add_guesses(logins, record, any_service, int(is_local), guesses)
+        else:
+            slot = find(logins, record, any_service)
+        if slot == NONE:
+            continue
         entry: Row = logins.entries[slot]
-        entry.since = min(entry.since, record.start_time)
-        entry.connections += counted.guesses == 0
+        entry.since, entry.latest = min(entry.since, record.start_time), record.sensor_time
+        entry.services, entry.port = entry.services + is_new, record.dest_port
+        entry.connections += counted.packets == 0
         entry.packets += signed(record.src_packets) - counted.packets
         entry.refusals += signed(record.num_failed_logins) - counted.refusals
         entry.longest_reply = max(entry.longest_reply, min(signed(record.dst_bytes), 1 << 30))
-        entry.confidence = max(entry.confidence, confidence)
         entry.shows_logins |= record.num_failed_logins > 0 and not record.logged_in
-    counted.guesses = max(counted.guesses, guesses)
+    counted.guesses += guesses
     counted.packets, counted.refusals = record.src_packets & 0x7FFFFFFF, record.num_failed_logins
 
 
@@ -191,7 +210,7 @@ def reindex(logins: Logins) -> None:
 
 
 @kernel()
-def add_refusals(logins: Logins, records: Records, home: Ranges, guesses: float) -> int:
+def add_refusals(logins: Logins, records: Records, is_local: bool, guesses: float) -> int:
     """Count the guesses of the first record; return their entry's slot."""
-    note_refusals(logins, records[0], home, guesses, 0.0)
+    note_refusals(logins, records[0], is_local, guesses)
     return find(logins, records[0], SERVICE)

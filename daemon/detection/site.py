@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wirewren.daemon.detection.ends import ends_of_all
+from wirewren.daemon.detection.ends import ends_of
 from wirewren.feature_extraction.jit import kernel, step
-from wirewren.feature_extraction.schema import IPV4_MAPPED, Protocol, Records, address_halves
+from wirewren.feature_extraction.schema import IPV4_MAPPED, Protocol, Records, Row, address_halves
 from wirewren.models.classes import TrafficClass
 
 Network = IPv4Network | IPv6Network
@@ -27,6 +27,17 @@ PRIVATE_NETWORKS = tuple(
         "fc00::/7", "fe80::/10", "::1/128",
     )
 )  # fmt: skip
+
+
+_ANY = -1
+_ALLOWANCE = np.dtype(
+    [
+        ("networks", "u8", (2, 2, 2)),  # ranges, for the attacker and the victim
+        ("has_networks", "?", 2),
+        *((name, "i8") for name in ("port", "classes", "expires")),
+    ],
+    align=True,
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,11 @@ class Site:
     home_networks: Sequence[Network] = PRIVATE_NETWORKS
     allowances: Sequence[Allowance] = ()
 
+    @property
+    def learns_home(self) -> bool:
+        """Unless the operator has named the site's networks, its traffic may show public ones."""
+        return tuple(self.home_networks) == PRIVATE_NETWORKS
+
     def is_home(self, address: NDArray[np.uint64]) -> bool:
         return _is_home(self.home_ranges, address.copy())
 
@@ -54,21 +70,23 @@ class Site:
             -1, 2, 2
         )
 
-    def allowances_for(self, records: Records, classes: NDArray[np.uint8]) -> NDArray[np.intp]:
-        """Return the place of the first allowance that covers each record, or -1."""
-        ends = ends_of_all(records, classes == TrafficClass.dos)
-        places = np.full(len(records), -1)
-        for place, entry in enumerate(self.allowances):
-            covered = (places < 0) & within(ends.attacker, entry.network)
-            covered &= within(ends.victim, entry.victim)
-            if entry.port is not None:
-                covered &= (ends.port == entry.port) & (records["protocol_type"] != Protocol.icmp)
-            if entry.traffic_class is not None:
-                covered &= classes == entry.traffic_class
-            if entry.expires is not None:
-                covered &= records["end_time"] < entry.expires
-            places[covered] = place
-        return places
+    def allowed_classes(self, records: Records) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+        """Return a bit for each KDD class that a record is no evidence of, and each entry's hits."""
+        allowed, hits = np.zeros(len(records), np.uint8), np.zeros(len(self.allowances), np.int64)
+        _match(self._allow_list, records, allowed, hits)
+        return allowed, hits
+
+    @functools.cached_property
+    def _allow_list(self) -> Records:
+        rows = np.zeros(len(self.allowances), _ALLOWANCE)
+        for row, entry in zip(rows, self.allowances, strict=True):
+            for end, network in enumerate((entry.network, entry.victim)):
+                if network is not None:
+                    row["networks"][end], row["has_networks"][end] = _range_of(network), True
+            row["port"] = _ANY if entry.port is None else entry.port
+            row["classes"] = 0xFF if entry.traffic_class is None else 1 << entry.traffic_class
+            row["expires"] = np.iinfo(np.int64).max if entry.expires is None else entry.expires
+        return rows
 
 
 def within(addresses: NDArray[np.uint64], network: Network | None) -> NDArray[np.bool_]:
@@ -96,6 +114,31 @@ def lies_in(ranges: Ranges, address: NDArray[np.uint64]) -> bool:
         if between and _is_one_ipv4(address) == _is_one_ipv4(first):
             return True
     return False
+
+
+@step(forceinline=True)
+def _covers(entry: Row, record: Row, is_flood: bool) -> bool:
+    attacker, victim, port, _ = ends_of(record, is_flood)
+    if entry.port != _ANY and (port != entry.port or record.protocol_type >= Protocol.icmp):
+        return False
+    is_from = not entry.has_networks[0] or lies_in(entry.networks[:1], attacker)
+    is_to = not entry.has_networks[1] or lies_in(entry.networks[1:], victim)
+    return bool(is_from and is_to and record.end_time < entry.expires)
+
+
+@kernel()
+def _match(
+    entries: Records, records: Records, allowed: NDArray[np.uint8], hits: NDArray[np.int64]
+) -> None:
+    flood = 1 << TrafficClass.dos.value
+    for number in range(len(records)):
+        record: Row = records[number]
+        for place in range(len(entries)):
+            classes = _covers(entries[place], record, False) * (0xFF ^ flood)
+            classes |= _covers(entries[place], record, True) * flood
+            classes &= entries[place]["classes"]
+            hits[place] += classes & ~allowed[number] != 0 and not record.revision
+            allowed[number] |= classes
 
 
 @kernel()

@@ -13,7 +13,7 @@ from wirewren.daemon.alerts.store import Stored
 from wirewren.daemon.learning.period import Period, Sighting
 from wirewren.daemon.learning.sampling import Samples, Subject, sample_normal
 from wirewren.daemon.learning.trial import Trial, TrialResults, run_trials
-from wirewren.daemon.scorer.policy import with_shipped_ensembles
+from wirewren.daemon.scorer.ensembles import with_shipped_ensembles
 from wirewren.feature_extraction.errors import InputError
 from wirewren.feature_extraction.schema import RECORD
 from wirewren.feature_extraction.schema.absence import fields_of

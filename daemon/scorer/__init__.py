@@ -12,7 +12,9 @@ from wirewren.daemon.detection.episodes.correlator import Correlator, Report
 from wirewren.daemon.detection.episodes.table import MAX_EPISODES
 from wirewren.daemon.detection.kinds import KINDS
 from wirewren.daemon.detection.kinds.declaration import AlertKind
+from wirewren.daemon.detection.profiler import judging_by
 from wirewren.daemon.detection.site import Site
+from wirewren.daemon.scorer.ensembles import with_shipped_ensembles
 from wirewren.feature_extraction.schema import Records
 from wirewren.models.ensemble.scoring import Verdicts
 from wirewren.models.model import Model
@@ -33,9 +35,18 @@ class Scorer:
         max_episodes: int = MAX_EPISODES,
         kinds: Sequence[AlertKind] = KINDS,
     ) -> None:
-        self.model = model
         self.origin = origin or {}
-        self.correlator = Correlator(site or Site(), max_episodes, kinds)
+        self.correlator = Correlator(site or Site(), judging_by({}), max_episodes, kinds)
+        self.model = model
+
+    @property
+    def model(self) -> Model:
+        return self._model
+
+    @model.setter
+    def model(self, model: Model) -> None:
+        self._model = with_shipped_ensembles(model)
+        self.correlator.profiler.judge = judging_by(self._model.profiles or {})
 
     @property
     def site(self) -> Site:

@@ -10,7 +10,7 @@ from wirewren.daemon.detection.site import Site
 from wirewren.daemon.scorer import Scorer
 from wirewren.daemon.scorer.snapshot import SnapshotReader, SnapshotWriter
 from wirewren.daemon.settings import ProgramSettings
-from wirewren.daemon.shipped import SHIPPED_MODEL
+from wirewren.daemon.scorer.ensembles import with_shipped_ensembles
 from wirewren.feature_extraction.errors import InputError
 from wirewren.feature_extraction.schema import RECORD
 from wirewren.models.classes import TrafficClass
@@ -27,12 +27,6 @@ def load_detection_model(path: Path) -> Model:
             "`wirewren extract`, or adapt the shipped model with `wirewren learn`"
         )
     return with_shipped_ensembles(model)
-
-
-def with_shipped_ensembles(model: Model) -> Model:
-    """A model trained only on packets, or only on flows, leaves the others to the shipped one."""
-    is_whole = model.sensor and model.flows
-    return model if is_whole else model.borrowing_from(load_model(SHIPPED_MODEL))
 
 
 class Policy:

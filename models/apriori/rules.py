@@ -58,6 +58,14 @@ class AprioriRules:
     def predict(self, rows: Matrix) -> Integers:
         return self.evidence(self.binning.bins(rows)).classes
 
+    def shortest_like(self, rule: int, row: Matrix) -> int:
+        """Of the rules of this one's class that a row matches, return one with fewest features."""
+        bins = self.binning.bins(row[None])[:, 0]
+        allowed = self._rule_bins[:, np.arange(len(bins)), bins]
+        rivals = np.flatnonzero(allowed.all(axis=1) & (self.classes == self.classes[rule]))
+        lengths = (~self._rule_bins[rivals].all(axis=2)).sum(axis=1)
+        return int(rivals[lengths.argmin()]) if len(rivals) else rule
+
     def allowed_bins(self, rule: int) -> Flags:
         """Return (features, bins): the rule's items, with those of one feature intersected."""
         allowed = np.ones(self.patterns.shape[1:], bool)

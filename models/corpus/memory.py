@@ -32,13 +32,13 @@ class Memory(NamedTuple):
     def joined(self, other: Memory) -> Memory:
         return Memory(*(np.concatenate(parts, axis=-1) for parts in zip(self, other, strict=True)))
 
-    def thinned(self, random: np.random.Generator) -> Memory:
-        """Keep about MAX_ROWS, evenly from the groups, and weighted to stand for all."""
+    def thinned(self, random: np.random.Generator, most: int = MAX_ROWS) -> Memory:
+        """Keep about `most` rows, evenly from the groups, and weighted to stand for all."""
         share = (
             self.weights / np.maximum(np.bincount(self.groups, self.weights), 1e-300)[self.groups]
         )
-        chance = np.minimum(share / share.sum() * MAX_ROWS, 1.0)
-        if len(chance) <= MAX_ROWS:
+        chance = np.minimum(share / share.sum() * most, 1.0)
+        if len(chance) <= most:
             chance = np.sign(chance)
         kept = np.flatnonzero(random.random(len(chance)) < chance)
         kept = kept[np.argsort(self.groups[kept], kind="stable")]

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wirewren.feature_extraction.schema import RECORD, Field, Kind, Row
+from wirewren.feature_extraction.schema import Field, Kind, Row
 from wirewren.models.birch.detector import BirchSvm
-from wirewren.models.classes import CLASSES
 from wirewren.models.ensemble.evidence import DETECTORS
 from wirewren.models.ensemble.scoring import Ensemble
 from wirewren.models.explain.wording import (
@@ -20,7 +19,7 @@ from wirewren.models.explain.wording import (
     rough_text,
     value_text,
 )
-from wirewren.models.numeric.arrays import NONE
+from wirewren.models.numeric.arrays import NONE, Matrix
 from wirewren.models.numeric.features import FeatureSet
 
 MOST_DEPARTURES = 3
@@ -73,6 +72,10 @@ class Explanation:
         return [fired for fired in self.rules if fired.rule.traffic_class == self.traffic_class]
 
     @property
+    def shortest_rule(self) -> FiredRule | None:
+        return min(self.own_rules, key=lambda fired: len(fired.observed), default=None)
+
+    @property
     def reason(self) -> str:
         """One line: the most telling rule of the class or, if there is none, what is unusual."""
         if own := self.own_rules:
@@ -86,10 +89,13 @@ class Explanation:
 
 
 def explain(
-    features: FeatureSet, ensemble: Ensemble, book: RuleBook, record: Row, verdict: Row
+    features: FeatureSet, ensemble: Ensemble, book: RuleBook, record: Row, row: Matrix, verdict: Row
 ) -> Explanation:
-    traffic_class = CLASSES[verdict["class"]]
-    numbered = (book.apriori, verdict["apriori_rule"]), (book.fuzzy, verdict["fuzzy_rule"])
+    """`record` has the values by name, and `row` as the detectors read them."""
+    traffic_class, apriori_rule = book.classes[verdict["class"]], verdict["apriori_rule"]
+    if apriori_rule != NONE:
+        apriori_rule = ensemble.detectors.apriori.shortest_like(apriori_rule, row)
+    numbered = (book.apriori, apriori_rule), (book.fuzzy, verdict["fuzzy_rule"])
     rules = [rules[number] for rules, number in numbered if number != NONE]
     rules.sort(key=lambda rule: rule.traffic_class != traffic_class)
     return Explanation(
@@ -99,7 +105,7 @@ def explain(
             FiredRule(rule, tuple(_observed(record, part.field) for part in rule.conditions))
             for rule in rules
         ),
-        _departures(features, ensemble.detectors.svm, record),
+        _departures(features, ensemble.detectors.svm, record, row),
     )
 
 
@@ -107,8 +113,8 @@ def _observed(record: Row, field: Field) -> str:
     return value_text(field, record[field.name].item())
 
 
-def _departures(features: FeatureSet, detector: BirchSvm, record: Row) -> tuple[Departure, ...]:
-    distances, usual = detector.departures(features.matrix(np.array([record], RECORD))[0])
+def _departures(features: FeatureSet, detector: BirchSvm, record: Row, row: Matrix) -> tuple[Departure, ...]:
+    distances, usual = detector.departures(row)
     departures = []
     for column in np.argsort(-distances, kind="stable")[: np.count_nonzero(distances > _SLIGHT)]:
         field = features.fields[column]

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from wirewren.feature_extraction.schema import Field, Kind
 from wirewren.models.apriori.rules import AprioriRules
-from wirewren.models.classes import CLASSES
 from wirewren.models.ensemble.scoring import Ensemble
 from wirewren.models.fuzzy.rules import SETS, STEPS, FuzzyRules
 from wirewren.models.numeric.arrays import NONE, Integers
@@ -48,14 +48,16 @@ class RuleBook:
 
     fuzzy: tuple[Rule, ...]
     apriori: tuple[Rule, ...]
+    classes: Sequence[str]
 
     @classmethod
-    def of(cls, features: FeatureSet, ensemble: Ensemble) -> RuleBook:
-        names = [CLASSES[label] for label in ensemble.labels]
+    def of(cls, features: FeatureSet, ensemble: Ensemble, classes: Sequence[str]) -> RuleBook:
+        names = [classes[label] for label in ensemble.labels]
         fuzzy, _, apriori = ensemble.detectors
         return cls(
             tuple(_fuzzy_rule(features, fuzzy, n, names) for n in range(len(fuzzy.classes))),
             tuple(_apriori_rule(features, apriori, n, names) for n in range(len(apriori.classes))),
+            classes,
         )
 
 

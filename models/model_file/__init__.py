@@ -52,7 +52,7 @@ def load_model(path: Path) -> Model:
                 f"{path}: the model reads {min(unknown)!r}, which this release lacks; "
                 "upgrade wirewren"
             )
-        if not judges or not all(map(is_sound, judges)):
+        if not judges or not all(map(is_sound, [*judges, *(model.profiles or {}).values()])):
             raise ValueError("its parts do not fit together")
     except _MALFORMED as error:
         raise InputError(f"{path}: the model file is malformed ({error})") from error

@@ -28,7 +28,9 @@ def _checks(judge: Judge) -> Iterator[bool]:
     ensemble, features = judge.ensemble, len(judge.features.names)
     classes = len(ensemble.labels)
     fuzzy, svm, apriori = ensemble.detectors
-    yield _within(ensemble.labels, len(CLASSES)) and len(ensemble.plain_probabilities) == classes
+    names = judge.classes or CLASSES
+    yield _within(ensemble.labels, len(names)) and len(ensemble.plain_probabilities) == classes
+    yield len(judge.features.fields) == features
     yield fuzzy.class_count == svm.svm.class_count == apriori.class_count == classes
     yield 0 <= fuzzy.normal == svm.normal == apriori.normal < classes == len(svm.summaries)
     by_feature = (*fuzzy.scale, *svm.space.scale, svm.space.lengths, *apriori.binning)
@@ -39,7 +41,7 @@ def _checks(judge: Judge) -> Iterator[bool]:
     yield ensemble.left_out in ensemble.weighings.keys() >= {ALL, *SOURCES}
     if memory := judge.memory:
         yield len(memory.columns) == features and len({part.shape[-1] for part in memory}) == 1
-        yield _within(memory.classes, len(CLASSES)) and _within(memory.groups, 1 << 24)
+        yield _within(memory.classes, len(names)) and _within(memory.groups, 1 << 24)
     for combiner, _ in ensemble.weighings.values():
         yield _within(combiner.classes, classes) and combiner.costs.shape == (classes, classes)
         yield combiner.weights.shape[1:] == combiner.biases.shape == combiner.classes.shape

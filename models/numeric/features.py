@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from wirewren.feature_extraction.jit import kernel, step
 from wirewren.feature_extraction.schema import FIELDS, RECORD, Field, Kind, Records
 from wirewren.models.numeric.arrays import Matrix
+from wirewren.models.numeric.packing import OMITTED_IF_NONE
 
 # Counts keep their five leading bits: exact up to 32, within 6 % beyond. No detector can tell the
 # difference, and the rows of a flood, whose counters creep, become equal and are judged once.
@@ -24,21 +25,42 @@ _STORAGES = ("u1", "u2", "u4", "u8", "f4")
 _MOVE = np.dtype([("place", np.uint32), ("column", np.uint32), ("kept_bits", np.uint32)])
 
 
+class Declared(NamedTuple):
+    """A feature that is no field of a record."""
+
+    kind: str  # the value of a `Kind`
+    meaning: str
+
+
 @dataclass(frozen=True)
 class FeatureSet:
     """The columns of an ensemble. Categories go by name, so a model outlives the schema's codes."""
 
     names: tuple[str, ...]
     categories: dict[str, tuple[str, ...]]
+    declared: dict[str, Declared] | None = field(default=None, metadata=OMITTED_IF_NONE)
+
+    @classmethod
+    def declaring(cls, fields: Sequence[Field]) -> FeatureSet:
+        return cls(
+            tuple(each.name for each in fields),
+            {each.name: each.categories for each in fields if each.categories},
+            {each.name: Declared(each.kind.value, each.meaning) for each in fields},
+        )
 
     @classmethod
     def named(cls, names: Sequence[str]) -> FeatureSet:
         categories = {name: FIELDS[name].categories for name in names if FIELDS[name].categories}
         return cls(tuple(names), categories)
 
-    @property
+    @cached_property
     def fields(self) -> list[Field]:
-        return [FIELDS[name] for name in self.names]
+        if self.declared is None:
+            return [FIELDS[name] for name in self.names]
+        return [
+            Field(name, Kind(kind), "f4", meaning, self.categories.get(name, ()))
+            for name, (kind, meaning) in zip(self.names, self.declared.values(), strict=True)
+        ]
 
     @property
     def cardinalities(self) -> tuple[int, ...]:
@@ -55,13 +77,24 @@ class FeatureSet:
             rows[:, column] = codes[records[self.names[column]]]
         return rows
 
+    def rows_of(self, columns: Mapping[str, Any]) -> Matrix:
+        """Return rows of declared features. Rates are in hundredths, and all else is whole."""
+        values = np.array([columns[name] for name in self.names], np.float32, ndmin=2)
+        steps, most = self._grid
+        return np.ascontiguousarray((np.rint(values.clip(0, most) * steps) / steps).T)
+
+    @cached_property
+    def _grid(self) -> tuple[Matrix, Matrix]:
+        is_rate = np.array([[each.kind is Kind.RATE] for each in self.fields])
+        return np.where(is_rate, 100, 1).astype("f4"), np.where(is_rate, 1, 1e12).astype("f4")
+
     @cached_property
     def _moves(self) -> tuple[Records, ...]:
         moves: dict[str, list[tuple[int, int, int]]] = {storage: [] for storage in _STORAGES}
-        for column, field in enumerate(self.fields):
-            storage, offset, *_ = RECORD.fields[field.name]  # type: ignore[index]
-            kept_bits = _FIVE_LEADING_BITS if field.kind is Kind.COUNT else _ALL_BITS
-            moves[field.storage].append((offset // storage.itemsize, column, kept_bits))
+        for column, each in enumerate(self.fields):
+            storage, offset, *_ = RECORD.fields[each.name]  # type: ignore[index]
+            kept_bits = _FIVE_LEADING_BITS if each.kind is Kind.COUNT else _ALL_BITS
+            moves[each.storage].append((offset // storage.itemsize, column, kept_bits))
         return tuple(np.array(moves[storage], _MOVE) for storage in _STORAGES)
 
     @cached_property

@@ -20,16 +20,23 @@ from wirewren.daemon.detection.episodes.table import (
     Stage,
     new_table,
 )
-from wirewren.daemon.detection.finder import find_all
+from wirewren.daemon.detection.finder import find_all, with_suspects
+from wirewren.daemon.detection.habits.sightings import SIGHTING, sight
+from wirewren.daemon.detection.profiler import Judging, Profiler, Suspects
+from wirewren.daemon.detection.profiles.table import MOST_RECORDS, Counting
+from wirewren.daemon.detection.profiles.view import About
+from wirewren.daemon.detection.severity import Charge, Dossiers, severity_of
 from wirewren.daemon.detection.findings import Observations
-from wirewren.daemon.detection.kinds import KINDS
-from wirewren.daemon.detection.kinds.declaration import AlertKind
+from wirewren.daemon.detection.kinds import KINDS, NOVEL, UNUSUAL
+from wirewren.daemon.detection.kinds.declaration import AlertKind, Signature
 from wirewren.daemon.detection.site import Site
 from wirewren.feature_extraction.jit.hashing import Words
-from wirewren.feature_extraction.schema import RECORD, Records, Row
+from wirewren.feature_extraction.schema import RECORD, Records, Row, address_text
 from wirewren.models.ensemble.scoring import VERDICT
 
 _NO_RECORDS, _NO_VERDICTS = np.empty(0, RECORD), np.empty(0, VERDICT)
+_NO_SIGHTINGS = np.empty(0, SIGHTING)
+_BROKEN_INTO = "break-in"
 
 
 class EpisodeReport(NamedTuple):
@@ -40,6 +47,14 @@ class EpisodeReport(NamedTuple):
     episode: Row
     samples: Records
     closed: bool
+    suspicion: Row
+    signature: Signature
+    severity: int
+    related: dict[str, str]  # the ids of the same inside host's other alerts, by kind
+
+    @property
+    def kind_name(self) -> str:
+        return UNUSUAL if self.signature == NOVEL else self.kind.name
 
 
 class DigestReport(NamedTuple):
@@ -56,11 +71,12 @@ class Correlator:
     """The episodes of one sensor. Its reports do not depend on how records are batched."""
 
     def __init__(
-        self, site: Site, max_episodes: int = MAX_EPISODES, kinds: Sequence[AlertKind] = KINDS
+        self, site: Site, judge: Judging, max_episodes: int = MAX_EPISODES, kinds: Sequence[AlertKind] = KINDS
     ) -> None:
         self.site = site
         self.kinds = {kind.number: kind for kind in kinds}
         self.allowed: Counter[int] = Counter()  # hits, by place in the allow list
+        self.profiler, self.dossiers = Profiler(kinds, judge), Dossiers()
         self.table = new_table(kinds, max_episodes)
         self.logins = logins.new_logins(max_episodes)
         self.schedule = lifecycle.new_schedule(self.table)
@@ -71,7 +87,7 @@ class Correlator:
 
     @property
     def evicted(self) -> int:
-        return int(self.table.state["evicted"] + self.logins.state["evicted"])
+        return int(self.table.state["evicted"] + self.logins.state["evicted"]) + self.dossiers.evicted
 
     @property
     def use(self) -> float:
@@ -94,15 +110,20 @@ class Correlator:
 
     def feed(self, records: Records, verdicts: Records) -> Iterator[Report]:
         """Take in judged records, of which none is `unchanged`."""
-        until = int(records[-1]["sensor_time"]) if len(records) else 0
-        return self._proceed(self._observe(records, verdicts), until)
+        for start in range(0, len(records), MOST_RECORDS):
+            part = np.ascontiguousarray(records[start : start + MOST_RECORDS])
+            own = np.ascontiguousarray(verdicts[start : start + MOST_RECORDS])
+            yield from self._take(part, own, int(part[-1]["sensor_time"]))
 
     def advance(self, time: int) -> Iterator[Report]:
         """Let time pass: no record before `time` is still to come."""
-        return self._proceed(self._observe(_NO_RECORDS, _NO_VERDICTS), time)
+        return self._take(_NO_RECORDS, _NO_VERDICTS, time)
 
     def finish(self) -> Iterator[Report]:
         """The traffic has ended: close everything."""
+        nothing = Observations(_NO_RECORDS, _NO_VERDICTS, _NO_SIGHTINGS, self.logins)
+        last = self.profiler.finish(self.now)
+        yield from self._proceed(nothing, last, find_all((), nothing), self.now)
         slots, episodes = self.slots, self.table.episodes
         slots = slots[np.argsort(episodes["opened"][slots], kind="stable")]
         is_alerted = episodes["stage"][slots] == Stage.alerted
@@ -119,31 +140,32 @@ class Correlator:
             ring["times"][: len(times)], ring["count"] = times, len(times)
         lifecycle.restart_timers(self.table, self.schedule)
 
-    def _observe(self, records: Records, verdicts: Records) -> Observations:
-        contiguous = np.ascontiguousarray(records), np.ascontiguousarray(verdicts)
-        return Observations(*contiguous, self.site.home_ranges, self.logins)
+    def _take(self, records: Records, verdicts: Records, until: int) -> Iterator[Report]:
+        habits, allowed = self.profiler.habits, None
+        seen = Observations(records, verdicts, sight(habits, self.site, records), self.logins)
+        findings = find_all(self.kinds.values(), seen)
+        if self.site.allowances:
+            allowed, hits = self.site.allowed_classes(records)
+            self.allowed.update(dict(enumerate(hits.tolist())))
+            classes = self.table.kinds["kdd_class"][findings["kind"]]
+            findings = findings.compress(allowed[findings["record"]] >> classes & 1 == 0)
+        suspects = self.profiler.count(Counting(records, seen.sightings, habits, until), allowed)
+        return self._proceed(seen, suspects, findings, until)
 
-    def _proceed(self, seen: Observations, until: int) -> Iterator[Report]:
-        findings = self._not_allowed(find_all(self.kinds.values(), seen), seen)
+    def _proceed(
+        self, seen: Observations, suspects: Suspects, findings: Records, until: int
+    ) -> Iterator[Report]:
+        findings = with_suspects(findings, suspects, seen.records)
         while True:
-            event, slot = lifecycle.proceed(self.table, self.schedule, seen, findings, until)
+            event, slot = lifecycle.proceed(
+                self.table, self.schedule, seen, suspects, findings, until
+            )
             if event == Event.none:
                 return
             if event == Event.digest:
                 yield from self._report_digest(DigestKind(slot))
             else:
                 yield from self._report_episode(Event(event), slot)
-
-    def _not_allowed(self, findings: Records, seen: Observations) -> Records:
-        if not (self.site.allowances and len(findings)):
-            return findings
-        places = findings["record"]
-        classes = self.table.kinds["kdd_class"][findings["kind"]]
-        entries = self.site.allowances_for(seen.records.take(places), classes)
-        is_hit = (entries >= 0) & (findings["is_success"] | (seen.verdicts["class"][places] > 0))
-        hits = np.bincount(entries[is_hit], minlength=len(self.site.allowances))
-        self.allowed.update(dict(enumerate(hits.tolist())))
-        return findings.compress(entries < 0)
 
     @property
     def _time(self) -> int:
@@ -155,8 +177,28 @@ class Correlator:
             key = episode["key"] if episode["pool"] == SUCCESSES else episode["key"][:4]
             episode["id"] = episode_id(key, samples[0])
         kind = self.kinds[episode["key"][KIND]]
-        yield EpisodeReport(self._time, kind, episode, samples, event == Event.end)
+        signature = kind.signature(int(episode["signature"]), bool(episode["from_home"]))
+        if episode["only_novel"] == episode["findings"] and not signature.fact:
+            signature = NOVEL
+        severity = severity_of(signature, episode["from_home"], episode["does_harm"])
+        related = self._link(kind, episode, samples[0]) if severity < 3 else {}
+        yield EpisodeReport(
+            self._time, kind, episode, samples, event == Event.end, self.table.suspicions[slot],
+            signature, 1 if related else severity, related,
+        )  # fmt: skip
         lifecycle.note_report(self.table, self.schedule, event.value, slot, 0)
+
+    def _link(self, kind: AlertKind, episode: Row, first: Row) -> dict[str, str]:
+        """A host that was broken into has that against it, as well as what it does itself."""
+        identity, time = f"{episode['id']:012x}", int(episode["latest"])
+        victim = address_text(first["dest_ip"])
+        if episode["pool"] == SUCCESSES and episode["to_home"]:
+            self.dossiers.link(victim, _BROKEN_INTO, Charge(identity, time, ""))
+        if not episode["from_home"] or episode["about"] != About.attacker:
+            return {}
+        host = address_text(episode["key"][:2].view(np.uint64))
+        charge = Charge(identity, time, f"{victim} {first['dest_port']}")
+        return self.dossiers.link(host, kind.name, charge)
 
     def _report_digest(self, kind: DigestKind) -> Iterator[Report]:
         digest = self.schedule.digests[kind]

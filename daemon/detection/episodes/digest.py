@@ -33,7 +33,6 @@ DIGEST = np.dtype(
         ("connections", "i8"),
         ("start_time", "i8"),
         ("end_time", "i8"),
-        ("confidence", "f8"),
         ("busiest", "i8", (BUSIEST,)),  # connections of each of `samples`
         ("classes", "u1", (BUSIEST,)),
         ("samples", RECORD, (BUSIEST,)),
@@ -55,7 +54,6 @@ def absorb(digest: Row, episode: Row, kdd_class: int, sample: Row) -> None:
     digest.end_time = max(digest.end_time, episode.end_time)
     digest.episodes[kdd_class] += 1
     digest.connections += gained
-    digest.confidence = max(digest.confidence, episode.confidence)
     for at in range(min(episode.ports.count, LISTED)):
         digest.ports[episode.ports.listed[at, 1]] += 1
     least = 0

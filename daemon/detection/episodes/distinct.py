@@ -25,6 +25,7 @@ DISTINCT = np.dtype(
         ("listed", "i8", (LISTED, 2)),
         ("count", "i4"),  # of those listed, then of bits set
         ("bitmap", "i4"),  # its row in the pool, plus one
+        ("at_least", "i4"),  # as a profile counted them
         ("scattered", "?"),  # not all in one /16
         ("overflowed", "?"),  # it needed a bitmap, and the pool had none
     ],
@@ -50,6 +51,11 @@ def new_bitmaps(count: int) -> Bitmaps:
 
 
 def estimate(distinct: Row, at_most: int) -> Estimate:
+    own, counted = _own_estimate(distinct, at_most), int(distinct["at_least"])
+    return Estimate(counted, "") if counted > own.number else own
+
+
+def _own_estimate(distinct: Row, at_most: int) -> Estimate:
     count = int(distinct["count"])
     if distinct["overflowed"]:
         return Estimate(count, "over ")

@@ -11,19 +11,20 @@ from wirewren.daemon.detection.episodes.table import (
     KIND,
     LATEST,
     SAMPLES,
-    SUREST,
     EpisodeTable,
     Stage,
     find,
     set_key,
 )
-from wirewren.daemon.detection.findings import RAPID, has_weight, is_flagged
+from wirewren.daemon.detection.findings import is_flagged
+from wirewren.daemon.detection.profiles.view import About
 from wirewren.feature_extraction.jit import step
 from wirewren.feature_extraction.jit.hashing import NONE
 from wirewren.feature_extraction.jit.intrinsics import signed, zero
 from wirewren.feature_extraction.schema import Protocol, Row
 
-_LONGEST_LEAD = 64  # connections of context before any finding with weight
+_LONGEST_LEAD = 1024  # connections of context before any finding with weight
+_UNCONFIRMED = 10  # context counts for a tenth of `quiet` after the latest finding with weight
 
 
 @step(forceinline=True)
@@ -44,11 +45,11 @@ def _is_related(bitmaps: Bitmaps, episode: Row, record: Row, ends: Ends, doubted
     """Of attacker, victim and port, at most the one that varies most in the episode may be new."""
     attacker, victim = ends.attacker, ends.victim
     attackers, victims, ports = episode.attackers, episode.victims, episode.ports
-    is_icmp = record.protocol_type == Protocol.icmp
+    is_portless = record.protocol_type >= Protocol.icmp
     known = (
         distinct.has(attackers, bitmaps, signed(attacker[0]), signed(attacker[1])),
         distinct.has(victims, bitmaps, signed(victim[0]), signed(victim[1])),
-        bool(ports.count == 0 if is_icmp else distinct.has(ports, bitmaps, 0, signed(ends.port))),
+        bool(not ports.count if is_portless else distinct.has(ports, bitmaps, 0, signed(ends.port))),
     )
     counts, new = (attackers.count, victims.count, ports.count), 0
     for at in range(len(known)):
@@ -58,28 +59,30 @@ def _is_related(bitmaps: Bitmaps, episode: Row, record: Row, ends: Ends, doubted
 
 
 @step(forceinline=True)
-def belongs_to(table: EpisodeTable, episode: Row, finding: Row, record: Row, ends: Ends) -> bool:
+def belongs_to(
+    table: EpisodeTable, episode: Row, finding: Row, record: Row, ends: Ends, now: int
+) -> bool:
     """Context must lie near the attack, and the attack near the context that came before it."""
-    if episode.findings and has_weight(finding):
+    kind: Row = table.kinds[episode.key[KIND]]
+    if episode.findings and finding.weight:
         return True
-    if record.sensor_time - episode.latest > table.kinds[episode.key[KIND]]["reach"]:
+    if episode.findings and now - episode.latest > max(kind.reach, kind.quiet // _UNCONFIRMED):
         return False
-    if not episode.findings and episode.connections >= _LONGEST_LEAD:
+    if not (episode.findings or finding.weight) and episode.connections >= _LONGEST_LEAD:
         return False
-    return _is_related(table.bitmaps, episode, record, ends, finding.is_doubtful)
+    is_near = record.sensor_time - episode.touched <= kind.reach
+    return is_near and _is_related(table.bitmaps, episode, record, ends, finding.is_doubtful)
 
 
 @step(forceinline=True)
-def _count_ends(table: EpisodeTable, episode: Row, record: Row, ends: Ends) -> bool:
-    """Count the attacker, victim and port; return whether the victim or port is new."""
-    attacker, victim, bitmaps = ends.attacker, ends.victim, table.bitmaps
+def _count_ends(table: EpisodeTable, episode: Row, record: Row, attacker: Row, ends: Ends) -> None:
+    victim, bitmaps = ends.victim, table.bitmaps
     # A digest reads only the lists, so folded episodes leave the bitmaps to the others.
     exact = episode.stage != Stage.folded
     distinct.add(episode.attackers, bitmaps, signed(attacker[0]), signed(attacker[1]), exact)
-    new = distinct.add(episode.victims, bitmaps, signed(victim[0]), signed(victim[1]), exact)
-    if record.protocol_type != Protocol.icmp:
-        new |= distinct.add(episode.ports, bitmaps, 0, signed(ends.port), exact)
-    return new
+    distinct.add(episode.victims, bitmaps, signed(victim[0]), signed(victim[1]), exact)
+    if record.protocol_type < Protocol.icmp:
+        distinct.add(episode.ports, bitmaps, 0, signed(ends.port), exact)
 
 
 @step(forceinline=True)
@@ -114,17 +117,11 @@ def _count_verdict(episode: Row, verdict: Row) -> None:
 
 
 @step(forceinline=True)
-def _keep_samples(table: EpisodeTable, slot: int, record: Row, confidence: float) -> None:
+def _keep_sample(table: EpisodeTable, slot: int, record: Row) -> None:
     episode: Row = table.episodes[slot]
-    if not episode.findings:
-        for sample in range(SAMPLES):
-            zero(table.samples[slot, sample])
-    if episode.findings < SUREST:
-        table.samples[slot, episode.findings] = record
-    if confidence > episode.confidence:
-        episode.confidence, table.samples[slot, SUREST] = confidence, record
-    table.samples[slot, LATEST] = record
-    episode.findings += 1
+    if episode.sample_count < LATEST:
+        table.samples[slot, episode.sample_count] = record
+        episode.sample_count += 1
 
 
 @step(forceinline=True)
@@ -136,30 +133,98 @@ def _vote(episode: Row, signature: int, weight: float) -> None:
         episode.majority += weight if signature == episode.signature else -weight
 
 
+@step()
+def _weigh(
+    table: EpisodeTable, slot: int, finding: Row, record: Row, gained: float, now: int
+) -> None:
+    episode: Row = table.episodes[slot]
+    gap = max(now - episode.latest, 0)
+    if episode.stage == Stage.gathering and gap:
+        episode.evidence *= 0.5 ** (gap / table.kinds[episode.key[KIND]]["half_life"])
+    episode.evidence = max(episode.evidence + gained, finding.weight)
+    episode.latest += gap
+    episode.is_grave |= finding.is_grave
+    _vote(episode, finding.signature, finding.weight)
+    if not episode.findings:
+        zero(table.suspicions[slot])
+        for sample in range(SAMPLES):
+            zero(table.samples[slot, sample])
+    _keep_sample(table, slot, record)
+    table.samples[slot, LATEST] = record
+    episode.findings += 1
+
+
+@step(forceinline=True)
+def _touch(episode: Row, now: int) -> None:
+    gap = max(now - episode.touched, 0)
+    episode.longest_gap = max(episode.longest_gap, gap) if episode.findings else 0
+    episode.touched += gap
+
+
 @step(forceinline=True)
 def add(table: EpisodeTable, slot: int, finding: Row, record: Row, verdict: Row) -> None:
     episode: Row = table.episodes[slot]
-    kind: Row = table.kinds[episode.key[KIND]]
-    gap = max(record.sensor_time - episode.latest, 0)
-    new_target = _count_ends(table, episode, record, ends_of(record, kind.about_victim))
-    weight = float(finding.weight + finding.if_new_target * new_target)
-    weight += finding.if_rapid * (gap <= RAPID)
-    gained = _count_connection(table, episode, record, weight)
+    ends = ends_of(record, table.kinds[episode.key[KIND]]["about_victim"])
+    _count_ends(table, episode, record, ends.attacker, ends)
+    gained = _count_connection(table, episode, record, finding.weight)
     episode.connections += finding.earlier_connections
     episode.packets += finding.earlier_packets
     episode.refused_logins += finding.earlier_refusals
     episode.start_time = min(episode.start_time, finding.since or record.start_time)
     episode.end_time = max(episode.end_time, record.end_time)
-    if not has_weight(finding):
-        episode.latest += 0 if episode.findings else gap
-        return
-    if episode.stage == Stage.gathering and gap:
-        episode.evidence *= 0.5 ** (gap / kind.half_life)
-    episode.evidence = max(episode.evidence + gained, weight)
-    episode.latest += gap
-    episode.longest_gap = max(episode.longest_gap, gap) if episode.findings else 0
-    episode.is_grave |= finding.is_grave
-    _vote(episode, finding.signature, weight)
-    if is_flagged(verdict):
-        _count_verdict(episode, verdict)
-    _keep_samples(table, slot, record, finding.confidence or verdict.confidence)
+    _touch(episode, record.sensor_time)
+    if finding.weight:
+        _weigh(table, slot, finding, record, gained, signed(record.sensor_time))
+        if is_flagged(verdict):
+            _count_verdict(episode, verdict)
+    elif episode.findings:
+        _keep_sample(table, slot, record)
+    else:
+        episode.latest = episode.touched
+
+
+@step(forceinline=True)
+def _raise_totals(episode: Row, suspicion: Row) -> None:
+    """A profile has counted what came before its episode, and what made no context."""
+    totals = suspicion.connections, suspicion.packets, suspicion.refused_logins
+    episode.profile = episode.profile or suspicion.profile
+    is_own = episode.profile == suspicion.profile
+    if is_own:
+        for at in range(len(totals)):
+            episode.earlier_totals[at] += episode.window_totals[at] * (episode.window != suspicion.since)
+            episode.window_totals[at] = totals[at]
+        episode.window = suspicion.since
+    earlier, before = episode.earlier_totals, episode.connections + episode.packets
+    episode.connections = max(episode.connections, totals[0] + is_own * earlier[0], 1)
+    episode.packets = max(episode.packets, totals[1] + is_own * earlier[1])
+    episode.refused_logins = max(episode.refused_logins, totals[2] + is_own * earlier[2])
+    episode.attackers.at_least = max(episode.attackers.at_least, suspicion.attackers)
+    episode.victims.at_least = max(episode.victims.at_least, suspicion.victims)
+    episode.ports.at_least = max(episode.ports.at_least, suspicion.ports)
+    episode.has_grown |= episode.connections + episode.packets > before
+
+
+@step()
+def add_suspicion(table: EpisodeTable, slot: int, finding: Row, record: Row, suspicion: Row) -> None:
+    episode: Row = table.episodes[slot]
+    kind: Row = table.kinds[episode.key[KIND]]
+    _count_ends(table, episode, record, suspicion.address, ends_of(record, kind.about_victim))
+    # A busy subject's profile is older than the attack. Where there is context, that knows better.
+    if 2 * episode.connections < suspicion.connections:
+        episode.start_time = min(episode.start_time, suspicion.start_time)
+    episode.end_time = max(episode.end_time, record.end_time)
+    _raise_totals(episode, suspicion)
+    _touch(episode, signed(record.sensor_time))
+    if not episode.findings:
+        episode.about = About.attacker if suspicion.about == About.pair else suspicion.about
+    _weigh(table, slot, finding, record, 1.0, signed(suspicion.time))
+    episode.has_grown |= suspicion.does_harm and not episode.does_harm
+    episode.does_harm |= suspicion.does_harm
+    episode.verdicts += 1
+    episode.only_novel += suspicion.only_novel
+    for at in range(len(episode.agreed)):
+        episode.agreed[at] += suspicion.agreed[at]
+    kept: Row = table.suspicions[slot]
+    is_same = kept.profile == suspicion.profile
+    if suspicion.size >= kept.size * (1.0 if is_same else 1.5):
+        table.suspicions[slot] = suspicion

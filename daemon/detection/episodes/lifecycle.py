@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wirewren.daemon.detection.ends import ends_of
+from wirewren.daemon.detection.episodes.subjects import set_key_of_suspicion
 from wirewren.daemon.detection.episodes import gathering
 from wirewren.daemon.detection.episodes.digest import ALLOWANCE, DIGEST, HOUR, DigestKind, absorb
 from wirewren.daemon.detection.episodes.table import (
@@ -21,7 +22,6 @@ from wirewren.daemon.detection.episodes.table import (
     Stage,
     find,
     give_back_bitmaps,
-    is_inside,
     least_valuable,
     pool_of,
     release,
@@ -30,24 +30,26 @@ from wirewren.daemon.detection.episodes.table import (
     set_key_of_success,
     start,
 )
-from wirewren.daemon.detection.episodes.timers import earliest, new_timers, set_timer
-from wirewren.daemon.detection.findings import Observations, has_weight
-from wirewren.daemon.detection.site import lies_in
+from wirewren.daemon.detection.timers import earliest, new_timers, set_timer
+from wirewren.daemon.detection.findings import Observations
+from wirewren.daemon.detection.profiler import Suspects
+from wirewren.daemon.detection.profiles.view import About
+from wirewren.feature_extraction.schema.absence import only_answers
 from wirewren.feature_extraction.connections.table import HOLD
-from wirewren.feature_extraction.jit import kernel, step
+from wirewren.feature_extraction.jit import hashing, kernel, step
 from wirewren.feature_extraction.jit.hashing import NONE, Words
 from wirewren.feature_extraction.jit.intrinsics import aligned_zeros, signed, zero
 from wirewren.feature_extraction.schema import SECOND, Records, Row
 
 ENOUGH = 0.95  # evidence: 1, less what fades while the last pieces come in
 _SHORTEST_MEMORY = 20 * SECOND
-# A growing episode is reported again after each of these pauses; the last one repeats.
-_UPDATE_PAUSES = SECOND * np.array([10, 30, 90, 300])
+# A growing episode is reported again after each of these pauses, and then at its kind's pace.
+_UPDATE_PAUSES = SECOND * np.array([10, 30, 90])
 _SETTLED = 5 * SECOND  # of silence, beyond twice its longest gap: it seems to be over
 
 _DIGESTS = len(DigestKind)  # their timers come before the episodes'
+_LOGGED_WITHIN = 900 * SECOND  # of a flow's end
 # When the latest episodes of a digest's kind reached their threshold, as a ring.
-_LOGGED_WITHIN = 900_000_000_000  # nanoseconds of a flow's end
 _ARRIVALS = np.dtype(
     [("allowance", "i8"), ("count", "i8"), ("times", "i8", max(ALLOWANCE.values()))]
 )
@@ -56,6 +58,8 @@ _CLOCK = np.dtype(
         ("now", "i8"),
         ("ahead", "i8"),  # of the packets' own clock, once that has been set back
         ("finding", "i8"),  # how far the present batch has been taken in
+        ("is_resumed", "i8"),  # room has been made for that finding
+        ("key", "6i8"),  # of its episode
     ]
 )
 
@@ -94,10 +98,12 @@ def _end_of(table: EpisodeTable, episode: Row) -> int:
 
 
 @step(forceinline=True)
-def _update_of(episode: Row) -> int:
+def _update_of(table: EpisodeTable, episode: Row) -> int:
     """Return when the totals of an alert that has grown are to be reported."""
-    pause = _UPDATE_PAUSES[min(episode.reports, len(_UPDATE_PAUSES)) - 1]
-    settled = max(episode.latest + 2 * episode.longest_gap, episode.reported_at) + _SETTLED
+    pause = table.kinds[episode.key[KIND]]["pace"]
+    if episode.reports <= len(_UPDATE_PAUSES):
+        pause = _UPDATE_PAUSES[episode.reports - 1]
+    settled = max(episode.touched + 2 * episode.longest_gap, episode.reported_at) + _SETTLED
     return signed(min(episode.reported_at + pause, settled))
 
 
@@ -107,7 +113,7 @@ def _set_timer_of(table: EpisodeTable, schedule: Schedule, slot: int) -> None:
     episode: Row = table.episodes[slot]
     episode.due = _end_of(table, episode)
     if episode.stage == Stage.alerted and episode.has_grown:
-        episode.due = min(episode.due, max(_update_of(episode), schedule.clock.now + 1))
+        episode.due = min(episode.due, max(_update_of(table, episode), schedule.clock.now + 1))
     set_timer(schedule.timers, _DIGESTS + slot, episode.due)
 
 
@@ -119,7 +125,7 @@ def _set_timer_of_digest(schedule: Schedule, digest: int, due: int) -> None:
 
 @step(forceinline=True)
 def _digest_of(table: EpisodeTable, episode: Row) -> int:
-    if is_inside(episode):
+    if episode.from_home:
         return DigestKind.inside_storm.value
     is_noise = table.kinds[episode.key[KIND]]["is_noise_from_outside"] and not episode.is_grave
     return DigestKind.outside_noise.value if is_noise else DigestKind.storm.value
@@ -179,48 +185,83 @@ def _ring(table: EpisodeTable, schedule: Schedule, slot: int) -> Event:
     now = schedule.clock.now
     if now >= _end_of(table, episode):
         return _close(table, schedule, slot)
-    if episode.stage == Stage.alerted and episode.has_grown and now >= _update_of(episode):
+    if episode.stage == Stage.alerted and episode.has_grown and now >= _update_of(table, episode):
         return Event.update
     _set_timer_of(table, schedule, slot)
     return Event.none
 
 
 @step(forceinline=True)
-def _take_in(
-    table: EpisodeTable, schedule: Schedule, seen: Observations, finding: Row
-) -> tuple[bool, Event, int]:
-    """Return whether that is done, and any event with its slot. If not, room was made for it."""
-    record: Row = seen.records[finding.record]
-    kind, is_context = signed(finding.kind), not has_weight(finding)
+def _set_key_of(table: EpisodeTable, finding: Row, record: Row) -> bool:
+    """Return False if a record's finding needs no episode."""
+    kind = signed(finding.kind)
     about_victim = table.kinds[kind]["about_victim"]
     ends = ends_of(record, about_victim)
     if finding.may_be_an_answer and gathering.answers_a_known_attack(table, ends):
-        return True, Event.none, NONE
+        return False
+    set_key(table, ends.victim if about_victim else ends.attacker, kind, signed(finding.group))
+    if finding.needs_an_alert:
+        slot = find(table)
+        if slot == NONE or not table.episodes[slot]["findings"]:
+            return False
     if finding.is_success:
         set_key_of_success(table, record, kind, signed(finding.signature))
+    return True
+
+
+@step(forceinline=True)
+def _take_in(
+    table: EpisodeTable, schedule: Schedule, seen: Observations, suspects: Suspects, finding: Row
+) -> tuple[bool, Event, int]:
+    """Return whether that is done, and any event with its slot. If not, room was made for it."""
+    kind, is_context, place = signed(finding.kind), not finding.weight, finding.suspicion - 1
+    about_victim = table.kinds[kind]["about_victim"]
+    record: Row = suspects.samples[place] if finding.suspicion else seen.records[finding.record]
+    ends = ends_of(record, about_victim)
+    if finding.suspicion:
+        suspicion: Row = suspects.suspicions[place]
+        now, from_home, to_home = suspicion.time, suspicion.from_home, suspicion.to_home
     else:
-        set_key(table, ends.victim if about_victim else ends.attacker, kind, signed(finding.group))
+        sighting: Row = seen.sightings[finding.record]
+        now, from_home, to_home = record.sensor_time, sighting.from_home, sighting.to_home
+        if about_victim and only_answers(record):
+            from_home, to_home = to_home, from_home
+    pool = SUCCESSES if finding.is_success else pool_of(kind, from_home)
+    is_full = table.pools[pool]["count"] >= table.state.limit
+    if not finding.suspicion:
+        if not _set_key_of(table, finding, record):
+            return True, Event.none, NONE
+    elif schedule.clock.is_resumed:  # its habit has been noted, and would now excuse it
+        hashing.copy_words(schedule.clock.key, table.key)
+    elif not set_key_of_suspicion(table, suspects.suspicions[place], kind, ends):
+        return True, Event.none, NONE
 
     slot = find(table)
     if slot != NONE and not gathering.belongs_to(
-        table, table.episodes[slot], finding, record, ends
+        table, table.episodes[slot], finding, record, ends, now
     ):
         if table.episodes[slot]["findings"]:
             return True, Event.none, NONE
-        restart(table, slot, record)
+        restart(table, slot, record, now)
     if slot == NONE:
-        pool = SUCCESSES if finding.is_success else pool_of(kind, lies_in(seen.home, ends.attacker))
-        if table.pools[pool]["count"] >= table.state.limit:
-            if is_context:
-                return True, Event.none, NONE
+        if is_full and is_context:
+            return True, Event.none, NONE
+        if is_full:
+            hashing.copy_words(table.key, schedule.clock.key)
             slot = least_valuable(table, pool)
             table.state.evicted += table.episodes[slot]["findings"] > 0
             return False, _close(table, schedule, slot), slot
-        slot = start(table, pool, record)
+        slot = start(table, pool, record, now)
 
     episode: Row = table.episodes[slot]
     had_findings, had_grown = episode.findings > 0, episode.has_grown
-    gathering.add(table, slot, finding, record, seen.verdicts[finding.record])
+    if not had_findings:
+        episode.from_home, episode.to_home = from_home, to_home
+        episode.about = About.victim if about_victim else About.attacker
+    if finding.suspicion:
+        gathering.add_suspicion(table, slot, finding, record, suspects.suspicions[place])
+    else:
+        gathering.add(table, slot, finding, record, seen.verdicts[finding.record])
     if not episode.due or not (had_findings or is_context):
         _set_timer_of(table, schedule, slot)
     if episode.stage == Stage.gathering and episode.evidence >= ENOUGH:
@@ -246,7 +287,7 @@ def _follow_clock(clock: Row, records: Records, end: int, before: int) -> None:
 
 @kernel()
 def proceed(
-    table: EpisodeTable, schedule: Schedule, seen: Observations, findings: Records, until: int
+    table: EpisodeTable, schedule: Schedule, seen: Observations, suspects: Suspects, findings: Records, until: int
 ) -> tuple[int, int]:
     """Take in findings, then run timers up to `until`, but stop at an event.
 
@@ -255,8 +296,14 @@ def proceed(
     clock, event, slot, records = schedule.clock, Event.none, signed(NONE), seen.records
     while event == Event.none:
         is_done = clock.finding == len(findings)
-        place = len(records) if is_done else findings[clock.finding]["record"]
-        time = until if is_done else records[place]["sensor_time"]
+        end, time = len(records), until
+        if not is_done:
+            finding: Row = findings[clock.finding]
+            end = finding.record + 1
+            if finding.suspicion:
+                time = suspects.suspicions[finding.suspicion - 1]["time"]
+            else:
+                time = records[finding.record]["sensor_time"]
         due, owner = earliest(schedule.timers)
         clock.now = max(clock.now, min(due, time))
         if due <= time:
@@ -264,16 +311,17 @@ def proceed(
             slot = owner if is_digest else owner - _DIGESTS
             event = Event.digest if is_digest else _ring(table, schedule, slot)
             if event != Event.none:
-                _follow_clock(clock, records, place, due - 1)
+                _follow_clock(clock, records, end, due - 1)
         elif is_done:
-            _follow_clock(clock, records, place, time)
+            _follow_clock(clock, records, end, time)
             clock.finding = 0
             break
         else:
-            is_used, event, slot = _take_in(table, schedule, seen, findings[clock.finding])
+            is_used, event, slot = _take_in(table, schedule, seen, suspects, findings[clock.finding])
             clock.finding += is_used
+            clock.is_resumed = not is_used
             if event != Event.none:
-                _follow_clock(clock, records, place + 1, time)
+                _follow_clock(clock, records, end, time)
     return event.value, slot
 
 

@@ -15,7 +15,9 @@ import numpy as np
 from wirewren.daemon.detection.credits import OWNER
 from wirewren.daemon.detection.episodes import distinct
 from wirewren.daemon.detection.episodes.distinct import DISTINCT, Bitmaps
+from wirewren.daemon.detection.habits.contacts import new_contacts
 from wirewren.daemon.detection.kinds.declaration import AlertKind
+from wirewren.daemon.detection.profiles.suspicion import SUSPICION
 from wirewren.feature_extraction.jit import hashing, kernel, step
 from wirewren.feature_extraction.jit.hashing import Words
 from wirewren.feature_extraction.jit.intrinsics import aligned_zeros, signed, zero
@@ -24,11 +26,12 @@ from wirewren.feature_extraction.schema import RECORD, SECOND, Records, Row
 MAX_EPISODES = 1 << 13  # in each pool
 CREDITS = 1 << 13  # likewise
 _EPISODES_PER_BITMAP = 4
+_HABITS = 1 << 16
 _CANDIDATES = 8  # episodes compared when one must be given up
 
 SUCCESSES = 0  # their pool
-# An episode's samples: its first three records with weight, and these.
-SUREST, LATEST, SAMPLES = 3, 4, 5
+# An episode's samples are its first record with weight, the next few, and the latest with weight.
+LATEST, SAMPLES = 4, 5
 # The words of a key. Only a success has the last two, which are its victim's address.
 KIND, GROUP = 2, 3
 
@@ -50,6 +53,7 @@ EPISODE = np.dtype(
         ("evidence", "f8"),
         ("opened", "i8"),  # sensor times of its first and latest finding
         ("latest", "i8"),
+        ("touched", "i8"),  # the latest, context included
         ("longest_gap", "i8"),
         ("start_time", "i8"),
         ("end_time", "i8"),
@@ -60,7 +64,11 @@ EPISODE = np.dtype(
         ("verdicts", "i8"),  # those of them that the ensemble flagged
         ("agreed", "3i8"),  # verdicts whose class each detector also gave
         ("only_novel", "i8"),
-        ("confidence", "f8"),  # the highest
+        # The profile whose windows add up to its totals: those that are over, and the present one.
+        ("profile", "i8"),
+        ("window", "i8"),
+        ("earlier_totals", "3i8"),
+        ("window_totals", "3i8"),
         ("signature", "i8"),  # the one with the most weight behind it
         ("majority", "f8"),  # by how much
         ("reports", "i8"),
@@ -72,7 +80,12 @@ EPISODE = np.dtype(
         ("pool", "i2"),
         ("stage", "u1"),
         ("digest", "u1"),  # which one it is folded into
+        ("sample_count", "u1"),
+        ("about", "u1"),
+        ("from_home", "?"),
+        ("to_home", "?"),
         ("is_grave", "?"),
+        ("does_harm", "?"),
         ("has_grown", "?"),  # since it was last reported
         ("attackers", DISTINCT),
         ("victims", DISTINCT),
@@ -83,12 +96,14 @@ EPISODE = np.dtype(
 
 CREDIT = np.dtype([*OWNER, ("weight", "f8"), ("packets", "i8"), ("refused", "i8")])
 _POOL = np.dtype([("count", "i8"), ("oldest", "i8")])
-_STATE = np.dtype([("limit", "i8"), ("made", "i8"), ("spare", "i8"), ("evicted", "i8")])
+_STATE = np.dtype([(name, "i8") for name in ("limit", "made", "spare", "evicted", "habitual")])
 _KIND = np.dtype(
     [
         ("half_life", "i8"),
         ("quiet", "i8"),
         ("reach", "i8"),
+        ("pace", "i8"),
+        ("explained_by", "i8"),  # a bit for each kind
         ("kdd_class", "u1"),
         ("about_victim", "?"),
         ("is_noise_from_outside", "?"),
@@ -101,6 +116,8 @@ _KIND = np.dtype(
 class EpisodeTable(NamedTuple):
     episodes: Records
     samples: Records
+    suspicions: Records  # each episode's most telling
+    habits: Records  # contacts, of what has been reported
     spare: Words  # a stack of free slots, so that memory follows what is in use
     pools: Records
     credits: Records
@@ -115,18 +132,21 @@ class EpisodeTable(NamedTuple):
 def new_table(kinds: Sequence[AlertKind], limit: int) -> EpisodeTable:
     rows = np.zeros(max(kind.number for kind in kinds) + 1, _KIND)
     for kind in kinds:
-        times = (SECOND * seconds for seconds in (kind.half_life, kind.quiet, kind.reach))
+        times = (SECOND * each for each in (kind.half_life, kind.quiet, kind.reach, kind.pace))
+        explained_by = sum(1 << other.number for other in kinds if other.name in kind.explained_by)
         traits = kind.is_about_victim, kind.is_noise_from_outside, kind.provokes_answers
-        rows[kind.number] = (*times, kind.kdd_class, *traits)
+        rows[kind.number] = (*times, explained_by, kind.kdd_class, *traits)
     pools = 2 * len(rows) - 1
     return EpisodeTable(
         aligned_zeros(pools * limit, EPISODE),
         aligned_zeros((pools * limit, SAMPLES), RECORD),
+        aligned_zeros(pools * limit, SUSPICION),
+        new_contacts(_HABITS),
         aligned_zeros(pools * limit, np.int64),
         np.zeros(pools, _POOL),
-        np.zeros(pools * CREDITS, CREDIT),
+        aligned_zeros(pools * CREDITS, CREDIT),
         distinct.new_bitmaps(max(limit // _EPISODES_PER_BITMAP, 3)),
-        np.array([(limit, 0, 0, 0)], _STATE)[0],
+        np.array([(limit, 0, 0, 0, 0)], _STATE)[0],
         rows,
         hashing.new_index(pools * limit),
         hashing.new_secret(),
@@ -137,11 +157,6 @@ def new_table(kinds: Sequence[AlertKind], limit: int) -> EpisodeTable:
 @step(forceinline=True)
 def pool_of(kind: int, is_inside: bool) -> int:
     return 2 * kind - int(is_inside)
-
-
-@step(forceinline=True)
-def is_inside(episode: Row) -> bool:
-    return bool(episode.pool % 2)
 
 
 @step(forceinline=True)
@@ -211,13 +226,13 @@ def _join_pool(table: EpisodeTable, slot: int) -> None:
 
 
 @step(forceinline=True)
-def _begin_at(episode: Row, record: Row) -> None:
-    episode.opened = episode.latest = record.sensor_time
+def _begin_at(episode: Row, record: Row, now: int) -> None:
+    episode.opened = episode.latest = episode.touched = now
     episode.start_time, episode.end_time = record.start_time, record.end_time
 
 
 @step()
-def start(table: EpisodeTable, pool: int, record: Row) -> int:
+def start(table: EpisodeTable, pool: int, record: Row, now: int) -> int:
     """Begin the episode of `table.key` in a pool that has room; return its slot."""
     if table.state.spare:
         table.state.spare -= 1
@@ -229,21 +244,21 @@ def start(table: EpisodeTable, pool: int, record: Row) -> int:
     zero(episode)
     hashing.copy_words(table.key, episode.key)
     episode.pool, episode.stage = pool, Stage.gathering
-    _begin_at(episode, record)
+    _begin_at(episode, record, now)
     hashing.file_entry(table.cells, table.episodes, slot, table.secret)
     _join_pool(table, slot)
     return slot
 
 
 @step(forceinline=True)
-def restart(table: EpisodeTable, slot: int, record: Row) -> None:
+def restart(table: EpisodeTable, slot: int, record: Row, now: int) -> None:
     """Drop the context of an episode that has nothing else."""
     episode: Row = table.episodes[slot]
     distinct.clear(episode.attackers, table.bitmaps)
     distinct.clear(episode.victims, table.bitmaps)
     distinct.clear(episode.ports, table.bitmaps)
     episode.connections = episode.packets = episode.refused_logins = 0
-    _begin_at(episode, record)
+    _begin_at(episode, record, now)
 
 
 @kernel()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from wirewren.daemon.detection.findings import Findings, Observations
+from wirewren.daemon.detection.profiles.view import View
 from wirewren.models.classes import TrafficClass
 
 
@@ -39,12 +40,15 @@ class AlertKind:
     name: str  # EVE's `metadata.kind`
     number: int  # from 1. It is a part of checkpoints and of alerts' ids, so it never changes
     kdd_class: TrafficClass  # the nearest
-    find: Callable[[Observations, Findings], None]
     signatures: tuple[Signature, ...]
+    views: tuple[View, ...] = ()  # the profiles that show it
+    find: Callable[[Observations, Findings], None] | None = None  # what single records show
     is_about_victim: bool = False  # else its attacker; a success is about both, and the port
     half_life: int = 600  # of evidence that does not yet suffice
     quiet: int = 1800  # the silence that closes an episode
-    reach: int = 1800  # how long before or after a finding context may lie, to count in the totals
+    reach: int = 1800  # how far from the rest of an episode context may lie, to count in the totals
+    pace: int = 300  # between the updates of an episode that goes on
+    explained_by: tuple[str, ...] = ()  # kinds whose alert for the same two hosts stands for it
     is_noise_from_outside: bool = True  # so it folds into a digest early
     provokes_answers: bool = False  # which may then look like an attack themselves
 

@@ -1,120 +1,228 @@
-"""Password guessing, and the login that it leads to."""
+"""Password guessing: at one service, across hosts, or by many sources at once."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from wirewren.daemon.detection import logins
-from wirewren.daemon.detection.findings import (
-    Findings,
-    Observations,
-    add_context,
-    add_success,
-    is_flagged,
-    share_of,
+from wirewren.daemon.detection.findings import Findings, Observations, add_context
+from wirewren.daemon.detection.habits.contacts import mix, seconds_of
+from wirewren.daemon.detection.habits.gains import (
+    ACCEPTED,
+    ANSWER_BYTES,
+    ATTEMPTS,
+    NEW_ACCOUNTS,
+    NEW_SECRETS,
+    OLD_ACCOUNTS,
+    OLD_SECRETS,
+    REFUSED,
+    SENT_BYTES,
+)
+from wirewren.daemon.detection.kinds import break_in
+from wirewren.daemon.detection.profiles.phrases import lasting, many
+from wirewren.daemon.detection.profiles.rhythm import is_alike
+from wirewren.daemon.detection.profiles.table import (
+    Counting,
+    ProfileTable,
+    catch_up,
+    enter,
+    grow,
+    look_up,
+)
+from wirewren.daemon.detection.profiles.view import (
+    DAY,
+    HOUR,
+    MINUTE,
+    About,
+    Columns,
+    Readings,
+    Topic,
+    View,
+    amount,
+    counts_of,
+    one_of,
+    ratio,
+    share,
+    whether,
 )
 from wirewren.feature_extraction.jit import kernel, step
 from wirewren.feature_extraction.jit.hashing import NONE
 from wirewren.feature_extraction.jit.intrinsics import signed
-from wirewren.feature_extraction.schema import FIELDS, Protocol, Row
-from wirewren.feature_extraction.schema.absence import lacks_any, mask_of
-from wirewren.feature_extraction.schema.services import PORTS, SERVICES, AppProtocol
-from wirewren.models.classes import TrafficClass
+from wirewren.feature_extraction.schema import Records, Row
 
-LOGIN = 1990022
-GUESSES = 8  # make an alert
-MISTYPED = 4  # refusals that may come before an honest login
-GUESSES_PER_SSH_CONNECTION = 1.5
-_SSH_SESSION_BYTES = 1000  # more from the server than in any refused attempt
+TOPICS = (
+    Topic("one source at one service", may_be_a_habit=True),
+    Topic("one source at any host"),
+    Topic("one service", About.victim),
+)
+_PAIR, _SOURCE, _SERVICE = range(len(TOPICS))
+_FEWEST_PEERS = 3  # with fewer, the profiles of the pairs say it all
+_BEYOND_DOUBT = 200  # refusals of different passwords, with no login
 
-_OUTCOME = mask_of([FIELDS["num_accepted_logins"]])
-_SSH_PORTS = tuple(number for number, port in PORTS.items() if port.protocol == AppProtocol.ssh)
-# On HTTP and SMTP, `logged_in` follows KDD and says nothing about a password.
-_SHOWS_LOGINS = np.isin(SERVICES, ("ftp", "telnet", "login", "shell", "pop_3", "imap4"))
-
-
-@step(forceinline=True)
-def _is_blind_ssh(record: Row) -> bool:
-    """Say whether it is SSH whose logins were not followed, as in a flow log."""
-    is_presumed = record.dest_port in _SSH_PORTS and record.protocol_type == Protocol.tcp
-    is_ssh = record.app_protocol == AppProtocol.ssh or (is_presumed and not record.app_protocol)
-    return bool(is_ssh and lacks_any(record, _OUTCOME))
-
-
-@step(forceinline=True)
-def _guesses_in(record: Row, verdict: Row) -> float:
-    """Where SSH's refusals were not seen, the detectors say which connections are guesses."""
-    if _is_blind_ssh(record):
-        is_guess = verdict["class"] == TrafficClass.r2l or verdict["class"] == TrafficClass.u2r
-        return GUESSES_PER_SSH_CONNECTION * share_of(verdict) if is_guess else 0.0
-    return float(record.num_failed_logins)
-
-
-@step(forceinline=True)
-def _is_a_login(record: Row, refused: Row) -> bool:
-    if record.start_time < refused.since:  # a session from before the guessing
-        return False
-    if not lacks_any(record, _OUTCOME):
-        return bool(record.num_accepted_logins)
-    if _is_blind_ssh(record):  # one that got in is longer than any that was refused
-        is_longer = signed(record.dst_bytes) > refused.longest_reply + _SSH_SESSION_BYTES
-        return bool(is_longer and refused.longest_reply)
-    return bool(record.logged_in and (_SHOWS_LOGINS[record.service] or refused.shows_logins))
+_COUNTS = counts_of(
+    "tries refused hidden blind accepted connections peers strangers near new_accounts "
+    "old_accounts new_secrets old_secrets alike sent answered lasted last_size",
+    "last_peer",
+)
 
 
 @step()
-def _look_for_a_login(seen: Observations, findings: Findings, number: int) -> None:
-    """A login is a success if the refusals before it were too many for slips of the finger.
+def _add(
+    batch: Counting, table: ProfileTable, counts: Records, number: int, slot: int, is_new: bool
+) -> None:
+    record: Row = batch.records[number]
+    sighting: Row = batch.sightings[number]
+    own: Row = counts[slot]
+    gains, topic = sighting.gains, table.heads[slot]["subject"]
+    refused, hidden, blind = logins.tries_in(record, sighting)
+    own.accepted += gains[ACCEPTED]
+    if not refused + hidden + blind:
+        return
+    own.tries += refused + hidden + blind
+    own.refused += refused
+    own.hidden += hidden
+    own.blind += blind
+    own.new_accounts += gains[NEW_ACCOUNTS]
+    own.old_accounts += gains[OLD_ACCOUNTS]
+    own.new_secrets += gains[NEW_SECRETS]
+    own.old_secrets += gains[OLD_SECRETS]
+    own.sent += min(gains[SENT_BYTES], 1 << 16)
+    own.answered += min(gains[ANSWER_BYTES], 1 << 16)
+    # A connection counts with its first try, which need not be in its first record.
+    if blind or max(record.num_login_attempts, record.num_failed_logins) <= gains[ATTEMPTS] + refused:
+        own.connections += 1
+        own.alike += is_alike(np.float32(record.dst_bytes), own.last_size)
+        own.lasted += min(record.duration, 600)
+        own.last_size = record.dst_bytes
+    if is_new:
+        peer = record.src_ip if topic == _SERVICE else record.dest_ip
+        address = signed(peer[0] ^ peer[1])
+        own.peers += 1
+        own.strangers += not sighting.had_login and (
+            signed(sighting.service_first) >= seconds_of(table.heads[slot]["since"]) - MINUTE
+        )
+        own.near += (address ^ own.last_peer) >> 8 == 0
+        own.last_peer = address
+    is_judged = topic == _PAIR or own.peers >= _FEWEST_PEERS
+    grow(table, slot, own.tries if is_judged else 0, batch, number)
 
-    An honest one accounts for its own connection's refusals and one more, but not for all: several
-    people may share an address, and a guesser may have an account.
-    """
-    record: Row = seen.records[number]
-    slot = logins.find(seen.logins, record, logins.SERVICE)
-    if slot == NONE or not _is_a_login(record, seen.logins.entries[slot]):
-        return
-    refused: Row = seen.logins.entries[slot]
-    counted: Row = seen.logins.counted[logins.counted_of(seen.logins, record, seen.home)[1]]
-    is_earlier_session = record.revision and record.start_time <= refused.honest_login
-    if counted.won or (is_earlier_session and not counted.guesses):
-        return
-    source = logins.find(seen.logins, record, logins.SOURCE)
-    anywhere = seen.logins.entries[source]["guesses"] if source != NONE else 0.0
-    if refused.guesses > MISTYPED and max(refused.guesses, anywhere) >= GUESSES:
-        finding = add_success(findings, number, LOGIN)
-        finding.since = refused.since
-        finding.earlier_connections = refused.connections - (counted.guesses > 0)
-        finding.earlier_packets = refused.packets - counted.packets
-        finding.earlier_refusals = refused.refusals - counted.refusals
-        if _is_blind_ssh(record):
-            finding.confidence = refused.confidence
-        counted.won = True
-        logins.forget(seen.logins, slot)
-    elif not _is_blind_ssh(record):  # there, it is too soon to know what a refusal looks like
-        counted.won, refused.honest_login = True, max(refused.honest_login, record.start_time)
-        logins.forgive(seen.logins, source, counted.guesses + 1.0)
-        logins.forgive(seen.logins, slot, counted.guesses + 1.0)
+
+@kernel()
+def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
+    for number in range(len(batch.records)):
+        record: Row = batch.records[number]
+        sighting: Row = batch.sightings[number]
+        catch_up(table, record.sensor_time)
+        refused, hidden, blind = logins.tries_in(record, sighting)
+        is_try, is_new = refused + hidden + blind > 0, False
+        if not (is_try or sighting.gains[ACCEPTED]):
+            continue
+        keys = (
+            sighting.service,
+            mix(sighting.source, signed(sighting.protocol)),
+            mix(sighting.destination, sighting.port),
+        )
+        for topic in range(len(keys)):
+            if is_try:
+                slot = enter(table, keys[topic], topic, batch, number)
+                is_new |= topic == _PAIR and counts[slot]["tries"] == 0
+            else:
+                slot = look_up(table, keys[topic], batch, number)
+            if slot != NONE:
+                _add(batch, table, counts, number, slot, is_new)
+    catch_up(table, batch.until)
+
+
+_SHARES = (
+    share("hidden", "tries whose outcome cannot be seen"),
+    share("blind", "connections whose logins cannot be seen"),
+    share("new_accounts", "tries at a further account"),
+    share("old_accounts", "tries at an account tried lately"),
+    share("new_secrets", "tries with a further password"),
+    share("old_secrets", "tries with a password tried lately"),
+)
+
+
+def _measure(readings: Readings) -> Columns:
+    counts, topics = readings.counts, readings.heads["subject"]
+    tries, peers, connections = counts["tries"], counts["peers"], counts["connections"]
+    is_relentless = np.minimum(counts["refused"], counts["new_secrets"]) >= _BEYOND_DOUBT
+    return {
+        **{field.name: ratio(counts[field.name], tries) for field in _SHARES},
+        "tries": tries,
+        "refusals": counts["refused"],
+        "accepted": ratio(counts["accepted"], counts["accepted"] + tries),
+        "peers": peers,
+        "per_peer": ratio(tries, peers),
+        "strangers": ratio(counts["strangers"], peers),
+        "near": ratio(counts["near"], peers - 1),
+        "per_connection": ratio(tries, connections),
+        "daily": ratio(DAY * tries, readings.seconds),
+        "alike": ratio(counts["alike"], connections - 1),
+        "sent": ratio(counts["sent"], connections),
+        "answered": ratio(counts["answered"], connections),
+        "lasted": ratio(counts["lasted"], connections),
+        "from_inside": readings.sightings["from_home"],
+        "connections": connections,
+        "refused_logins": counts["refused"],
+        "attackers": np.where(topics == _SERVICE, peers, 0),
+        "victims": np.where(topics == _SOURCE, peers, 0),
+        "group": topics == _SERVICE,
+        "is_extreme": is_relentless & (topics == _PAIR) & (counts["accepted"] == 0),
+    }
+
+
+def _describe(seen: Columns) -> str:
+    refused = max(seen["refused_logins"], seen["refusals"])
+    what = f"{many(refused, 'login')} were refused"
+    if refused < seen["tries"] / 2:
+        noun = "short session" if seen["blind"] > seen["hidden"] else "login"
+        what = f"{many(seen['tries'], noun)}, whose outcome cannot be seen, were tried"
+    where = f" at {many(seen['victims'], 'host')}" if seen["victims"] > 1 else ""
+    who = f" from {many(seen['attackers'], 'source')}" if seen["attackers"] > 1 else ""
+    how = ""
+    if seen["new_secrets"] > 0.5 and not who:
+        how = ", most with a password not tried just before"
+    elif seen["new_accounts"] > 0.5 and not who:
+        how = ", most at an account not tried just before"
+    return (
+        f"{what}{who}{where} in {lasting(seen['duration'])}{how}; "
+        "someone who knows a password needs a try or two."
+    )
+
+
+TRIES = View(
+    "guessing", TOPICS, _COUNTS, _count,
+    (
+        one_of("topic", [topic.name for topic in TOPICS], "what was counted"),
+        amount("tries", "tries that were not seen to succeed"),
+        amount("refusals", "refused logins"),
+        amount("peers", "hosts at the other end"),
+        amount("per_peer", "tries for each of those"),
+        amount("per_connection", "tries in a connection"),
+        amount("daily", "tries a day"),
+        amount("sent", "bytes sent in a connection"),
+        amount("answered", "bytes answered in a connection"),
+        amount("lasted", "seconds that a connection lasted"),
+        share("accepted", "logins that were accepted"),
+        share("strangers", "peers that had never met before"),
+        share("near", "peers in the subnet of the one before"),
+        share("alike", "replies of the same size as the one before"),
+        whether("from_inside", "the source is inside"),
+        *_SHARES,
+    ),
+    _measure, _describe, floor=7, idle=HOUR, window=DAY, pace=MINUTE, limit=1 << 14,
+)  # fmt: skip
 
 
 @kernel()
 def find(seen: Observations, findings: Findings) -> None:
     for number in range(len(seen.records)):
         record: Row = seen.records[number]
-        verdict: Row = seen.verdicts[number]
-        is_blind = _is_blind_ssh(record)
-        is_logged_in = record.logged_in or record.num_accepted_logins
-        if not (record.num_failed_logins or is_logged_in or is_blind):
-            continue
-        guesses = _guesses_in(record, verdict)
-        if is_blind:  # before its own size is taken for a refusal's
-            _look_for_a_login(seen, findings, number)
-        if guesses and (record.dst_bytes or not is_blind):  # the server has spoken
-            confidence = verdict.confidence if is_flagged(verdict) else 0.0
-            logins.note_refusals(seen.logins, record, seen.home, guesses, confidence)
-        if guesses or (is_blind and record.dst_bytes):
-            finding = add_context(findings, number)
-            finding.is_doubtful = is_blind
-            if is_flagged(verdict):
-                finding.weight = guesses / GUESSES * (1.0 if is_blind else share_of(verdict))
-        if is_logged_in and not is_blind:
-            _look_for_a_login(seen, findings, number)
+        sighting: Row = seen.sightings[number]
+        refused, hidden, blind = logins.tries_in(record, sighting)
+        is_try = refused + hidden + blind > 0
+        if is_try or record.num_failed_logins:
+            add_context(findings, number).is_doubtful = not record.num_failed_logins
+        if is_try or record.logged_in or record.num_accepted_logins or record.num_failed_logins:
+            break_in.follow(seen, findings, number)

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wirewren.daemon.detection.episodes.timers import NEVER, earliest, new_timers, set_timer
+from wirewren.daemon.detection.timers import NEVER, earliest, new_timers, set_timer
 from wirewren.feature_extraction.jit import kernel
 
 

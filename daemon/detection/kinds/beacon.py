@@ -1,0 +1,181 @@
+"""A beacon: an inside host that keeps checking in with a peer that nobody knows."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from wirewren.daemon.detection.profiles.table import Counting, ProfileTable, catch_up, enter, grow, look_up
+from wirewren.daemon.detection.profiles.view import DAY, HOUR, MINUTE, About, Columns, Readings, Topic, View, amount, counts_of, one_of, ratio, share, whether
+from wirewren.daemon.detection.profiles.phrases import every, lasting, many, volume
+from wirewren.daemon.detection.profiles.rhythm import RHYTHM, RHYTHM_COUNTS, RHYTHM_WORDS, beat, is_alike, rhythm_of
+from wirewren.daemon.detection.habits.contacts import contact, mix, seconds_of, visit, visits_to
+from wirewren.daemon.detection.habits.gains import ANSWER_BYTES, ANSWER_PACKETS, SENT_BYTES, SENT_PACKETS, REFUSED, ATTEMPTS
+from wirewren.daemon.detection.habits.standing import Standing, name_length
+from wirewren.feature_extraction.jit import kernel, step
+from wirewren.feature_extraction.jit.hashing import NONE
+from wirewren.feature_extraction.jit.intrinsics import signed
+from wirewren.feature_extraction.names.description import percent_random
+from wirewren.feature_extraction.names.suffixes import DOT
+from wirewren.feature_extraction.schema import IPV4_MAPPED, SECOND, DnsResult, Echo, NameSource, Opening, Protocol, Records, Row
+from wirewren.feature_extraction.schema.services import AppProtocol
+
+OUTSIDE, INSIDE = 1990061, 1990062
+_SAME_CHECK_IN = SECOND // 2
+_PACKETS_PER_CHECK_IN = 4  # within one long connection
+_FELLOWS, _NAMES_AT = 0xBEAC, 0xBEAD
+
+_FAMILIES = {
+    "unknown": "unknown",
+    "HTTP": "http",
+    "TLS": "tls quic",
+    "DNS": "dns",
+    "housekeeping": "ntp dhcp sip mqtt vxlan geneve gre gtp tzsp teredo ip_in_ip",
+    "a service with logins": "",  # all others
+}
+_FAMILY_OF = np.full(len(AppProtocol), len(_FAMILIES) - 1)
+for _place, _members in enumerate(_FAMILIES.values()):
+    _FAMILY_OF[[AppProtocol[name] for name in _members.split()]] = _place
+
+_COUNTS = counts_of(
+    f"check_ins connections failed midstream logins alike packets sent answered later_packets "
+    f"last_sent last_answered fellows names {RHYTHM_COUNTS}",
+    RHYTHM_WORDS,
+)
+
+
+@step(forceinline=True)
+def _is_a_candidate(record: Row, sighting: Row) -> bool:
+    """A question counts only if it goes straight to an outside server."""
+    is_aimed = record.protocol_type < Protocol.icmp and record.opening != Opening.multicast
+    is_obscure = sighting.standing < Standing.popular
+    is_resolving = sighting.to_home and sighting.protocol == AppProtocol.dns
+    return bool(sighting.is_local and is_aimed and is_obscure and not is_resolving)
+
+
+@step(forceinline=True)
+def _count_connection(counts: Row, record: Row) -> None:
+    counts.connections += 1
+    counts.failed += record.failed
+    counts.midstream += record.protocol_type == Protocol.tcp and record.opening > Opening.syn_ack
+    counts.logins += record.num_login_attempts > 0
+    if abs(record.start_time - counts.previous_start) >= _SAME_CHECK_IN:
+        sent, answered = np.float32(record.src_bytes), np.float32(record.dst_bytes)
+        counts.check_ins += 1
+        counts.alike += is_alike(sent, counts.last_sent) and is_alike(answered, counts.last_answered)
+        counts.last_sent, counts.last_answered = sent, answered
+        beat(counts, record.start_time)
+
+
+@kernel()
+def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
+    contacts = batch.habits.inside
+    for number in range(len(batch.records)):
+        record: Row = batch.records[number]
+        sighting: Row = batch.sightings[number]
+        catch_up(table, record.sensor_time)
+        now, names = seconds_of(record.sensor_time), 0
+        if record.name_source == NameSource.question and sighting.is_local and sighting.is_first:
+            # A resolver is asked for many domains, and a controller for its own.
+            server = contact(contacts, mix(_NAMES_AT, sighting.destination), now)
+            visit(server, now)
+            server.note += server.note < 1000 and (sighting.is_routine or not sighting.peer_last)
+            names = signed(server.note)
+        if not _is_a_candidate(record, sighting):
+            continue
+        is_long = record.duration >= MINUTE // 2
+        if not (sighting.peer_last or is_long):
+            continue
+        key = mix(mix(sighting.source, sighting.peer), sighting.port)
+        slot = enter(table, key, signed(0), batch, number)
+        own: Row = counts[slot]
+        if sighting.is_first:
+            _count_connection(own, record)
+        gains = sighting.gains
+        own.packets += gains[SENT_PACKETS] + gains[ANSWER_PACKETS]
+        own.sent += gains[SENT_BYTES]
+        own.answered += gains[ANSWER_BYTES]
+        own.names = names
+        if is_long:
+            own.later_packets += min(gains[SENT_PACKETS], record.duration // 2)
+        size = max(own.check_ins, own.later_packets // _PACKETS_PER_CHECK_IN)
+        if size >= table.settings.floor:  # a monitor polls many peers like this
+            fellows = contact(contacts, mix(_FELLOWS, sighting.source), now)
+            visit(fellows, now)
+            fellows.note += not table.heads[slot]["lasting"] and fellows.note < 1000
+            table.heads[slot]["lasting"], own.fellows = 1, fellows.note
+        grow(table, slot, size, batch, number)
+    catch_up(table, batch.until)
+
+
+def _measure(readings: Readings) -> Columns:
+    counts, samples, sightings = readings.counts, readings.samples, readings.sightings
+    connections = counts["connections"]
+    by_proxy = samples["name_source"] == NameSource.proxy
+    is_inside = sightings["to_home"] & ~by_proxy
+    seconds = (readings.heads["end_time"] - readings.heads["start_time"]) / SECOND
+    return {
+        **rhythm_of(counts),
+        **{name: ratio(counts[name], connections) for name in ("failed", "midstream", "logins")},
+        **{name: sightings[name] for name in ("standing", "users", "is_on_its_port")},
+        **{name: sightings[name] for name in ("popular_uses", "nameless_peers")},
+        **{name: counts[name] for name in ("check_ins", "fellows", "names")},
+        "family": _FAMILY_OF[sightings["protocol"]],
+        "over_udp": samples["protocol_type"] == Protocol.udp,
+        "known_port": samples["known_port"],
+        "alike": ratio(counts["alike"], counts["check_ins"] - 1),
+        "bursts": 1 - ratio(counts["check_ins"], connections),
+        "sent": ratio(counts["sent"], connections),
+        "answered": ratio(counts["answered"], connections),
+        "packet_size": ratio(counts["sent"] + counts["answered"], counts["packets"]),
+        "packets_hourly": ratio(HOUR * counts["packets"], seconds),
+        "is_inside": is_inside,
+        "connections": connections,
+        "signature": np.where(is_inside, INSIDE, OUTSIDE),
+    }
+
+
+def _describe(seen: Columns) -> str:
+    peer = {
+        Standing.nameless: "an address for which no name was seen",
+        Standing.dynamic: f"{seen['name']}, a name in dynamic DNS",
+        Standing.local: seen["name"],
+    }.get(Standing(int(seen["standing"])), f"{seen['name']}, which is on no list of popular domains")
+    what = f"connected {many(seen['connections'], 'time')}, {every(seen['interval'])}, to"
+    if seen["check_ins"] < 4:
+        what = f"exchanged {many(seen['packets_hourly'], 'packet')} an hour, in an open connection, with"
+    users = "no other host here uses it"
+    if seen["users"] > 1:
+        users = f"{many(seen['users'], 'host')} here use it"
+    return f"For {lasting(seen['duration'])} it {what} {peer}; {users}."
+
+
+CHECK_INS = View(
+    "beacon", [Topic("a host with one peer", About.pair, may_be_a_habit=True)], _COUNTS, _count,
+    (
+        one_of("standing", list(Standing.__members__), "the peer's name"),
+        one_of("family", list(_FAMILIES), "protocol"),
+        amount("check_ins", "check-ins"),
+        *RHYTHM,
+        share("alike", "check-ins of the same size as the one before"),
+        share("bursts", "connections straight after another"),
+        share("failed", "connections that failed"),
+        share("midstream", "flows that continue an older connection"),
+        share("logins", "connections with a login"),
+        amount("sent", "bytes sent in a connection"),
+        amount("answered", "bytes answered in a connection"),
+        amount("packet_size", "bytes in a packet"),
+        amount("packets_hourly", "packets an hour"),
+        amount("users", "hosts here that use the peer"),
+        amount("fellows", "peers that this host keeps returning to"),
+        amount("names", "domains asked of this DNS server"),
+        amount("popular_uses", "this host's uses of popular domains"),
+        amount("nameless_peers", "this host's outside peers without a name"),
+        whether("over_udp", "over UDP"),
+        whether("known_port", "the port is a common service's"),
+        whether("is_on_its_port", "the protocol is on its usual port"),
+        whether("is_inside", "the peer is inside"),
+    ),
+    _measure, _describe, floor=8, idle=3 * HOUR, window=DAY, pace=HOUR, limit=1 << 18,
+)  # fmt: skip
