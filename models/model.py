@@ -11,7 +11,14 @@ from typing import Any
 import numpy as np
 
 from wirewren.feature_extraction.errors import InputError
-from wirewren.feature_extraction.schema import CONTEXT_FEATURES, FIELDS, RECORD, MadeFrom, Records, Row
+from wirewren.feature_extraction.schema import (
+    CONTEXT_FEATURES,
+    FIELDS,
+    RECORD,
+    MadeFrom,
+    Records,
+    Row,
+)
 from wirewren.feature_extraction.schema.absence import (
     absent_in,
     are_in_kdd,

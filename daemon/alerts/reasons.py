@@ -21,7 +21,9 @@ _explained: dict[tuple[str, int, bytes], Explanation] = {}
 
 def for_episode(report: EpisodeReport, samples: Records, totals: Totals, model: Model) -> Reasons:
     episode, suspicion = report.episode, report.suspicion
-    view = next((each for each in report.kind.views if layout_of(each) == suspicion["layout"]), None)
+    view = next(
+        (each for each in report.kind.views if layout_of(each) == suspicion["layout"]), None
+    )
     explanation = None
     if view:
         sentences = [_describe(view, report, totals)]
@@ -47,7 +49,9 @@ def for_episode(report: EpisodeReport, samples: Records, totals: Totals, model: 
 
 
 def for_digest(kind: DigestKind) -> Reasons:
-    reason = f"Over {ALLOWANCE[kind]:,} such episodes began within an hour, so the rest are summed up."
+    reason = (
+        f"Over {ALLOWANCE[kind]:,} such episodes began within an hour, so the rest are summed up."
+    )
     return Reasons(reason=reason, rules=[], unusual=[])
 
 
@@ -57,7 +61,10 @@ def _describe(view: View, report: EpisodeReport, totals: Totals) -> str:
     return view.describe(
         {
             **{feature: float(value) for feature, value in features_of(view, suspicion).items()},
-            **{total: getattr(totals, total) for total in ("connections", "packets", "refused_logins")},
+            **{
+                total: getattr(totals, total)
+                for total in ("connections", "packets", "refused_logins")
+            },
             **{"attackers": totals.attacker_count, "victims": totals.victim_count},
             "ports": totals.port_count,
             "seconds": (suspicion["end_time"] - suspicion["start_time"]) / SECOND,
@@ -89,7 +96,9 @@ def _explain_profile(view: View, report: EpisodeReport, judge: Judge, version: s
         verdict = judge.ensemble.score(rows, every_detector=True)[0]
         verdict["class"] = 1  # a reloaded model may think otherwise by now
         observed = dict(zip(judge.features.names, rows[0], strict=True))
-        _remember(key, explain(judge.features, judge.ensemble, judge.rules, observed, rows[0], verdict))
+        _remember(
+            key, explain(judge.features, judge.ensemble, judge.rules, observed, rows[0], verdict)
+        )
     return _explained[key]
 
 
@@ -112,7 +121,9 @@ def _describe_records(samples: Records, totals: Totals, explanation: Explanation
     if not samples["hot"].any():
         return [f"The detectors flagged {connections}.", _grounds(explanation, False)]
     seen = [field for field in CONTENT if np.any(samples[field.name])]
-    rules = [f"Rule {each.rule.name}: {each}." for each in explanation.own_rules if each.mentions(seen)]
+    rules = [
+        f"Rule {each.rule.name}: {each}." for each in explanation.own_rules if each.mentions(seen)
+    ]
     return [
         f"{connections} held requests that match patterns of known attacks, such as reaching for "
         "system files or injecting commands.",

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wirewren.daemon.alerts.alert import Reasons, RuleText, Totals
+from wirewren.daemon.alerts.alert import Totals
 from wirewren.daemon.detection.ends import ends_of_all
 from wirewren.daemon.detection.episodes.correlator import EpisodeReport
 from wirewren.daemon.detection.episodes.distinct import LISTED, Estimate, estimate
-from wirewren.daemon.detection.kinds.declaration import AlertKind, Signature
 from wirewren.daemon.service.formatting import counted
 from wirewren.feature_extraction.record_files.community_id import community_ids
 from wirewren.feature_extraction.schema import (
@@ -25,8 +23,6 @@ from wirewren.feature_extraction.schema import (
 )
 from wirewren.feature_extraction.schema.absence import has_only_answers
 from wirewren.models.classes import CLASSES
-from wirewren.models.ensemble.evidence import DETECTORS
-from wirewren.models.model import Model
 
 _NAMED_PORTS = 5
 _HOW = {

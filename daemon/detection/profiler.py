@@ -70,7 +70,9 @@ class Profiler:
             own, places = batch, None
             if allowed is not None and (is_allowed := allowed >> kind.kdd_class & 1).any():
                 places = np.flatnonzero(is_allowed == 0)
-                own = batch._replace(records=batch.records[places], sightings=batch.sightings[places])
+                own = batch._replace(
+                    records=batch.records[places], sightings=batch.sightings[places]
+                )
             view.count(own, self.tables[view.name], self.counts[view.name])
             for suspects in self._judged(kind, view):
                 at = suspects.suspicions["place"]
@@ -106,4 +108,6 @@ class Profiler:
 def _joined(parts: Sequence[Suspects]) -> Suspects:
     if len(parts) < 2:
         return parts[0] if parts else NO_SUSPECTS
-    return Suspects._make(np.concatenate(each, dtype=each[0].dtype) for each in zip(*parts, strict=True))
+    return Suspects._make(
+        np.concatenate(each, dtype=each[0].dtype) for each in zip(*parts, strict=True)
+    )

@@ -36,7 +36,9 @@ class Dossiers:
         return {
             name: other.alert_id
             for name, other in charges.items()
-            if name != kind and other.target != charge.target and charge.time - other.time < LINKED_FOR
+            if name != kind
+            and other.target != charge.target
+            and charge.time - other.time < LINKED_FOR
         }
 
 

@@ -23,7 +23,9 @@ def with_shipped_ensembles(model: Model) -> Model:
 
 def _fits(name: str, judge: Judge) -> bool:
     """Another release may have trained it, on features that this one does not measure."""
-    measured = {each.name: each.categories for each in VIEWS[name][1].features} if name in VIEWS else {}
+    measured = (
+        {each.name: each.categories for each in VIEWS[name][1].features} if name in VIEWS else {}
+    )
     return all(measured.get(each.name) == each.categories for each in judge.features.fields)
 
 

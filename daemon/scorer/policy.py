@@ -8,9 +8,9 @@ import numpy as np
 
 from wirewren.daemon.detection.site import Site
 from wirewren.daemon.scorer import Scorer
+from wirewren.daemon.scorer.ensembles import with_shipped_ensembles
 from wirewren.daemon.scorer.snapshot import SnapshotReader, SnapshotWriter
 from wirewren.daemon.settings import ProgramSettings
-from wirewren.daemon.scorer.ensembles import with_shipped_ensembles
 from wirewren.feature_extraction.errors import InputError
 from wirewren.feature_extraction.schema import RECORD
 from wirewren.models.classes import TrafficClass

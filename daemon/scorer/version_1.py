@@ -12,7 +12,7 @@ from wirewren.daemon.detection import logins
 from wirewren.daemon.detection.episodes import table as layout
 from wirewren.daemon.detection.episodes.correlator import Correlator, episode_id
 from wirewren.daemon.detection.episodes.table import CREDITS, GROUP, KIND, LATEST, SAMPLES, Stage
-from wirewren.daemon.detection.finder import evidence_if
+from wirewren.daemon.detection.finder import find_all
 from wirewren.daemon.detection.kinds import guessing
 from wirewren.feature_extraction.schema import RECORD, Records, Row
 from wirewren.models.classes import TrafficClass

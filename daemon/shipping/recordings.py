@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import ipaddress
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -51,13 +51,19 @@ class Recording:
     publisher: str
     truth: Truth | None  # None if it holds no attack that was labelled
     is_core: bool = True  # otherwise it leaves little evidence in records
-    site: Site = Site()
+    site: Site = field(default_factory=Site)
     is_clean: bool = True  # without a truth: its inside hosts are presumed to attack nobody
     days: float = 0.0
+    job: str = ""  # of our own lab
 
     @property
     def is_set_aside(self) -> bool:
         return self.name.startswith(SET_ASIDE)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether all that its truth does not name is known to be ordinary."""
+        return bool(self.job) or (self.is_clean and not self.truth)
 
     def records(self) -> Records:
         streams = open_source([self.path]).streams(lambda *_: None)
@@ -73,8 +79,8 @@ def public_recordings(data: Path) -> list[Recording]:
 
 def lab_captures(folder: Path, name: str) -> Iterator[Recording]:
     for row in rows_of(folder / "TRUTH.tsv"):
-        path = f"{name}/{row['path']}"
-        yield Recording(path, folder / row["path"], name, truth_in(row), row["tier"] == "core")
+        path, job, is_core = row["path"], row.get("job", ""), row["tier"] == "core"
+        yield Recording(f"{name}/{path}", folder / path, name, truth_in(row), is_core, job=job)
 
 
 def truth_in(row: dict[str, str]) -> Truth | None:
@@ -98,7 +104,9 @@ def _captures(data: Path) -> Iterator[Recording]:
             publisher = _PUBLISHER_OF_FOLDER.get(name.split("/")[1], entry["original_publisher"])
             truth, is_core = None, True
             if row := attacks.get(name):
-                kinds = "guessing" if "guessing" in row["attack"] else _KINDS_OF_CLASS[row["kdd_class"]]
+                kinds = (
+                    "guessing" if "guessing" in row["attack"] else _KINDS_OF_CLASS[row["kdd_class"]]
+                )
                 truth, is_core = truth_in({**row, "kinds": kinds}), row["tier"] == "core"
             yield Recording(name, data / name, publisher, truth, is_core)
 

@@ -113,7 +113,9 @@ def _observed(record: Row, field: Field) -> str:
     return value_text(field, record[field.name].item())
 
 
-def _departures(features: FeatureSet, detector: BirchSvm, record: Row, row: Matrix) -> tuple[Departure, ...]:
+def _departures(
+    features: FeatureSet, detector: BirchSvm, record: Row, row: Matrix
+) -> tuple[Departure, ...]:
     distances, usual = detector.departures(row)
     departures = []
     for column in np.argsort(-distances, kind="stable")[: np.count_nonzero(distances > _SLIGHT)]:

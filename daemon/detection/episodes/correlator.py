@@ -21,14 +21,14 @@ from wirewren.daemon.detection.episodes.table import (
     new_table,
 )
 from wirewren.daemon.detection.finder import find_all, with_suspects
+from wirewren.daemon.detection.findings import Observations
 from wirewren.daemon.detection.habits.sightings import SIGHTING, sight
+from wirewren.daemon.detection.kinds import KINDS, NOVEL, UNUSUAL
+from wirewren.daemon.detection.kinds.declaration import AlertKind, Signature
 from wirewren.daemon.detection.profiler import Judging, Profiler, Suspects
 from wirewren.daemon.detection.profiles.table import MOST_RECORDS, Counting
 from wirewren.daemon.detection.profiles.view import About
 from wirewren.daemon.detection.severity import Charge, Dossiers, severity_of
-from wirewren.daemon.detection.findings import Observations
-from wirewren.daemon.detection.kinds import KINDS, NOVEL, UNUSUAL
-from wirewren.daemon.detection.kinds.declaration import AlertKind, Signature
 from wirewren.daemon.detection.site import Site
 from wirewren.feature_extraction.jit.hashing import Words
 from wirewren.feature_extraction.schema import RECORD, Records, Row, address_text
@@ -71,7 +71,11 @@ class Correlator:
     """The episodes of one sensor. Its reports do not depend on how records are batched."""
 
     def __init__(
-        self, site: Site, judge: Judging, max_episodes: int = MAX_EPISODES, kinds: Sequence[AlertKind] = KINDS
+        self,
+        site: Site,
+        judge: Judging,
+        max_episodes: int = MAX_EPISODES,
+        kinds: Sequence[AlertKind] = KINDS,
     ) -> None:
         self.site = site
         self.kinds = {kind.number: kind for kind in kinds}
@@ -87,7 +91,9 @@ class Correlator:
 
     @property
     def evicted(self) -> int:
-        return int(self.table.state["evicted"] + self.logins.state["evicted"]) + self.dossiers.evicted
+        return (
+            int(self.table.state["evicted"] + self.logins.state["evicted"]) + self.dossiers.evicted
+        )
 
     @property
     def use(self) -> float:

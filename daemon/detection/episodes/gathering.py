@@ -49,7 +49,9 @@ def _is_related(bitmaps: Bitmaps, episode: Row, record: Row, ends: Ends, doubted
     known = (
         distinct.has(attackers, bitmaps, signed(attacker[0]), signed(attacker[1])),
         distinct.has(victims, bitmaps, signed(victim[0]), signed(victim[1])),
-        bool(not ports.count if is_portless else distinct.has(ports, bitmaps, 0, signed(ends.port))),
+        bool(
+            not ports.count if is_portless else distinct.has(ports, bitmaps, 0, signed(ends.port))
+        ),
     )
     counts, new = (attackers.count, victims.count, ports.count), 0
     for at in range(len(known)):
@@ -191,7 +193,9 @@ def _raise_totals(episode: Row, suspicion: Row) -> None:
     is_own = episode.profile == suspicion.profile
     if is_own:
         for at in range(len(totals)):
-            episode.earlier_totals[at] += episode.window_totals[at] * (episode.window != suspicion.since)
+            episode.earlier_totals[at] += episode.window_totals[at] * (
+                episode.window != suspicion.since
+            )
             episode.window_totals[at] = totals[at]
         episode.window = suspicion.since
     earlier, before = episode.earlier_totals, episode.connections + episode.packets
@@ -205,7 +209,9 @@ def _raise_totals(episode: Row, suspicion: Row) -> None:
 
 
 @step()
-def add_suspicion(table: EpisodeTable, slot: int, finding: Row, record: Row, suspicion: Row) -> None:
+def add_suspicion(
+    table: EpisodeTable, slot: int, finding: Row, record: Row, suspicion: Row
+) -> None:
     episode: Row = table.episodes[slot]
     kind: Row = table.kinds[episode.key[KIND]]
     _count_ends(table, episode, record, suspicion.address, ends_of(record, kind.about_victim))

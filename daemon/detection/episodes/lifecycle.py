@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wirewren.daemon.detection.ends import ends_of
-from wirewren.daemon.detection.episodes.subjects import set_key_of_suspicion
 from wirewren.daemon.detection.episodes import gathering
 from wirewren.daemon.detection.episodes.digest import ALLOWANCE, DIGEST, HOUR, DigestKind, absorb
+from wirewren.daemon.detection.episodes.subjects import set_key_of_suspicion
 from wirewren.daemon.detection.episodes.table import (
     KIND,
     SUCCESSES,
@@ -30,16 +30,16 @@ from wirewren.daemon.detection.episodes.table import (
     set_key_of_success,
     start,
 )
-from wirewren.daemon.detection.timers import earliest, new_timers, set_timer
 from wirewren.daemon.detection.findings import Observations
 from wirewren.daemon.detection.profiler import Suspects
 from wirewren.daemon.detection.profiles.view import About
-from wirewren.feature_extraction.schema.absence import only_answers
+from wirewren.daemon.detection.timers import earliest, new_timers, set_timer
 from wirewren.feature_extraction.connections.table import HOLD
 from wirewren.feature_extraction.jit import hashing, kernel, step
 from wirewren.feature_extraction.jit.hashing import NONE, Words
 from wirewren.feature_extraction.jit.intrinsics import aligned_zeros, signed, zero
 from wirewren.feature_extraction.schema import SECOND, Records, Row
+from wirewren.feature_extraction.schema.absence import only_answers
 
 ENOUGH = 0.95  # evidence: 1, less what fades while the last pieces come in
 _SHORTEST_MEMORY = 20 * SECOND
@@ -287,7 +287,12 @@ def _follow_clock(clock: Row, records: Records, end: int, before: int) -> None:
 
 @kernel()
 def proceed(
-    table: EpisodeTable, schedule: Schedule, seen: Observations, suspects: Suspects, findings: Records, until: int
+    table: EpisodeTable,
+    schedule: Schedule,
+    seen: Observations,
+    suspects: Suspects,
+    findings: Records,
+    until: int,
 ) -> tuple[int, int]:
     """Take in findings, then run timers up to `until`, but stop at an event.
 
@@ -317,7 +322,9 @@ def proceed(
             clock.finding = 0
             break
         else:
-            is_used, event, slot = _take_in(table, schedule, seen, suspects, findings[clock.finding])
+            is_used, event, slot = _take_in(
+                table, schedule, seen, suspects, findings[clock.finding]
+            )
             clock.finding += is_used
             clock.is_resumed = not is_used
             if event != Event.none:

@@ -98,11 +98,6 @@ def sight(habits: Habits, site: Site, records: Records) -> Records:
 
 
 @step(forceinline=True)
-def contacts_of(habits: Habits, sighting: Row) -> Records:
-    return habits.inside if sighting.is_local else habits.outside
-
-
-@step(forceinline=True)
 def port_of(record: Row) -> int:
     """What stands for a port: ICMP has its type, and a protocol without ports has its number."""
     port = record.src_port if record.protocol_type == Protocol.icmp else record.dest_port
@@ -172,7 +167,8 @@ def _recall_peer(habits: Habits, record: Row, sighting: Row, now: int) -> None:
 
 @step(forceinline=True)
 def _recall(habits: Habits, record: Row, sighting: Row) -> None:
-    now, contacts = seconds_of(record.sensor_time), contacts_of(habits, sighting)
+    now = seconds_of(record.sensor_time)
+    contacts = habits.inside if sighting.is_local else habits.outside
     is_remembered = not sighting.is_routine and record.opening != Opening.multicast
     if is_remembered and not record.record_type:
         used = contact(contacts, sighting.service, now)
@@ -188,11 +184,10 @@ def _recall(habits: Habits, record: Row, sighting: Row) -> None:
     is_worth_it = sighting.service_last or sighting.standing or not record.failed
     if is_remembered and sighting.is_local and is_worth_it:
         _recall_peer(habits, record, sighting, now)
-    elif sighting.is_routine and sighting.is_first and not sighting.to_home:
-        if record.name_source != NameSource.question:
-            server = contact(habits.inside, mix(_USERS, sighting.destination), now)
-            visit(server, now)
-            server.note |= _IS_POPULAR
+    elif sighting.is_routine and record.name_source != NameSource.question and not sighting.to_home:
+        server = contact(habits.inside, mix(_USERS, sighting.destination), now)
+        visit(server, now)
+        server.note |= _IS_POPULAR
 
     source = contact(contacts, sighting.source, now)
     sighting.source_first, sighting.source_last = source.first, visit(source, now)

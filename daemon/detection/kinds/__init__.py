@@ -2,7 +2,22 @@
 
 from __future__ import annotations
 
-from wirewren.daemon.detection.kinds import beacon, break_in, dga, dns_tunnel, exfiltration, exploit, flood, guessing, icmp_tunnel, lateral, paths, root, scan, spoofing
+from wirewren.daemon.detection.kinds import (
+    beacon,
+    break_in,
+    dga,
+    dns_tunnel,
+    exfiltration,
+    exploit,
+    flood,
+    guessing,
+    icmp_tunnel,
+    lateral,
+    paths,
+    root,
+    scan,
+    spoofing,
+)
 from wirewren.daemon.detection.kinds.declaration import AlertKind, Signature, Technique
 from wirewren.models.classes import TrafficClass
 

@@ -2,23 +2,58 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
-from wirewren.daemon.detection.profiles.table import Counting, ProfileTable, catch_up, enter, grow, look_up
-from wirewren.daemon.detection.profiles.view import DAY, HOUR, MINUTE, About, Columns, Readings, Topic, View, amount, counts_of, one_of, ratio, share, whether
-from wirewren.daemon.detection.profiles.phrases import every, lasting, many, volume
-from wirewren.daemon.detection.profiles.rhythm import RHYTHM, RHYTHM_COUNTS, RHYTHM_WORDS, beat, is_alike, rhythm_of
-from wirewren.daemon.detection.habits.contacts import contact, mix, seconds_of, visit, visits_to
-from wirewren.daemon.detection.habits.gains import ANSWER_BYTES, ANSWER_PACKETS, SENT_BYTES, SENT_PACKETS, REFUSED, ATTEMPTS
-from wirewren.daemon.detection.habits.standing import Standing, name_length
+from wirewren.daemon.detection.habits.contacts import contact, mix, seconds_of, visit
+from wirewren.daemon.detection.habits.gains import (
+    ANSWER_BYTES,
+    ANSWER_PACKETS,
+    SENT_BYTES,
+    SENT_PACKETS,
+)
+from wirewren.daemon.detection.habits.standing import Standing
+from wirewren.daemon.detection.profiles.phrases import every, lasting, many
+from wirewren.daemon.detection.profiles.rhythm import (
+    RHYTHM,
+    RHYTHM_COUNTS,
+    RHYTHM_WORDS,
+    beat,
+    is_alike,
+    rhythm_of,
+)
+from wirewren.daemon.detection.profiles.table import (
+    Counting,
+    ProfileTable,
+    catch_up,
+    enter,
+    grow,
+)
+from wirewren.daemon.detection.profiles.view import (
+    DAY,
+    HOUR,
+    MINUTE,
+    About,
+    Columns,
+    Readings,
+    Topic,
+    View,
+    amount,
+    counts_of,
+    one_of,
+    ratio,
+    share,
+    whether,
+)
 from wirewren.feature_extraction.jit import kernel, step
-from wirewren.feature_extraction.jit.hashing import NONE
 from wirewren.feature_extraction.jit.intrinsics import signed
-from wirewren.feature_extraction.names.description import percent_random
-from wirewren.feature_extraction.names.suffixes import DOT
-from wirewren.feature_extraction.schema import IPV4_MAPPED, SECOND, DnsResult, Echo, NameSource, Opening, Protocol, Records, Row
+from wirewren.feature_extraction.schema import (
+    SECOND,
+    NameSource,
+    Opening,
+    Protocol,
+    Records,
+    Row,
+)
 from wirewren.feature_extraction.schema.services import AppProtocol
 
 OUTSIDE, INSIDE = 1990061, 1990062
@@ -61,9 +96,11 @@ def _count_connection(counts: Row, record: Row) -> None:
     counts.midstream += record.protocol_type == Protocol.tcp and record.opening > Opening.syn_ack
     counts.logins += record.num_login_attempts > 0
     if abs(record.start_time - counts.previous_start) >= _SAME_CHECK_IN:
-        sent, answered = np.float32(record.src_bytes), np.float32(record.dst_bytes)
+        sent, answered = float(record.src_bytes), float(record.dst_bytes)
         counts.check_ins += 1
-        counts.alike += is_alike(sent, counts.last_sent) and is_alike(answered, counts.last_answered)
+        counts.alike += is_alike(sent, counts.last_sent) and is_alike(
+            answered, counts.last_answered
+        )
         counts.last_sent, counts.last_answered = sent, answered
         beat(counts, record.start_time)
 
@@ -141,7 +178,9 @@ def _describe(seen: Columns) -> str:
         Standing.nameless: "an address for which no name was seen",
         Standing.dynamic: f"{seen['name']}, a name in dynamic DNS",
         Standing.local: seen["name"],
-    }.get(Standing(int(seen["standing"])), f"{seen['name']}, which is on no list of popular domains")
+    }.get(
+        Standing(int(seen["standing"])), f"{seen['name']}, which is on no list of popular domains"
+    )
     what = f"connected {many(seen['connections'], 'time')}, {every(seen['interval'])}, to"
     if seen["check_ins"] < 4:
         what = f"exchanged {many(seen['packets_hourly'], 'packet')} an hour, in an open connection, with"

@@ -2,24 +2,39 @@
 
 from __future__ import annotations
 
-import math
-
-import numpy as np
-
-from wirewren.daemon.detection.profiles.table import Counting, ProfileTable, catch_up, enter, grow, look_up
-from wirewren.daemon.detection.profiles.view import DAY, HOUR, MINUTE, About, Columns, Readings, Topic, View, amount, counts_of, one_of, ratio, share, whether
-from wirewren.daemon.detection.profiles.phrases import every, lasting, many, volume
-from wirewren.daemon.detection.profiles.rhythm import RHYTHM, RHYTHM_COUNTS, RHYTHM_WORDS, beat, is_alike, rhythm_of
-from wirewren.daemon.detection.habits.contacts import contact, mix, seconds_of, visit, visits_to
-from wirewren.daemon.detection.habits.gains import ANSWER_BYTES, ANSWER_PACKETS, SENT_BYTES, SENT_PACKETS, REFUSED, ATTEMPTS
+from wirewren.daemon.detection.habits.contacts import mix
 from wirewren.daemon.detection.habits.standing import Standing, name_length
+from wirewren.daemon.detection.profiles.phrases import lasting, many
+from wirewren.daemon.detection.profiles.table import (
+    Counting,
+    ProfileTable,
+    catch_up,
+    enter,
+    grow,
+)
+from wirewren.daemon.detection.profiles.view import (
+    HOUR,
+    MINUTE,
+    Columns,
+    Readings,
+    Topic,
+    View,
+    amount,
+    counts_of,
+    ratio,
+    share,
+)
 from wirewren.feature_extraction.jit import kernel, step
-from wirewren.feature_extraction.jit.hashing import NONE
 from wirewren.feature_extraction.jit.intrinsics import signed
 from wirewren.feature_extraction.names.description import percent_random
 from wirewren.feature_extraction.names.suffixes import DOT
-from wirewren.feature_extraction.schema import IPV4_MAPPED, SECOND, DnsResult, Echo, NameSource, Opening, Protocol, Records, Row
-from wirewren.feature_extraction.schema.services import AppProtocol
+from wirewren.feature_extraction.schema import (
+    DnsResult,
+    NameSource,
+    Opening,
+    Records,
+    Row,
+)
 
 _MX = 15
 _STAR, _ZERO, _NINE = b"*09"

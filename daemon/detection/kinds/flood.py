@@ -226,7 +226,9 @@ def _describe(seen: Columns) -> str:
     why = f"at the peak {signs[sign]:.0%} {sign}"
     if signs[sign] < 0.2:
         why = f"at the peak {many(seen['lost_rate'], 'packet')} a second went unanswered"
-        why = why if seen["lost_rate"] > seen["peak"] else f"{round(seen['peak']):,} came in a second"
+        why = (
+            why if seen["lost_rate"] > seen["peak"] else f"{round(seen['peak']):,} came in a second"
+        )
     harm = ", and clients that had been served got no answer" if seen["does_harm"] else ""
     return f"{what}; {why}{harm}."
 

@@ -15,7 +15,6 @@ from wirewren.daemon.detection.habits.gains import (
     NEW_SECRETS,
     OLD_ACCOUNTS,
     OLD_SECRETS,
-    REFUSED,
     SENT_BYTES,
 )
 from wirewren.daemon.detection.kinds import break_in
@@ -89,9 +88,12 @@ def _add(
     own.sent += min(gains[SENT_BYTES], 1 << 16)
     own.answered += min(gains[ANSWER_BYTES], 1 << 16)
     # A connection counts with its first try, which need not be in its first record.
-    if blind or max(record.num_login_attempts, record.num_failed_logins) <= gains[ATTEMPTS] + refused:
+    if (
+        blind
+        or max(record.num_login_attempts, record.num_failed_logins) <= gains[ATTEMPTS] + refused
+    ):
         own.connections += 1
-        own.alike += is_alike(np.float32(record.dst_bytes), own.last_size)
+        own.alike += is_alike(float(record.dst_bytes), own.last_size)
         own.lasted += min(record.duration, 600)
         own.last_size = record.dst_bytes
     if is_new:

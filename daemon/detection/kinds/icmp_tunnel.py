@@ -2,24 +2,49 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
-from wirewren.daemon.detection.profiles.table import Counting, ProfileTable, catch_up, enter, grow, look_up
-from wirewren.daemon.detection.profiles.view import DAY, HOUR, MINUTE, About, Columns, Readings, Topic, View, amount, counts_of, one_of, ratio, share, whether
-from wirewren.daemon.detection.profiles.phrases import every, lasting, many, volume
-from wirewren.daemon.detection.profiles.rhythm import RHYTHM, RHYTHM_COUNTS, RHYTHM_WORDS, beat, is_alike, rhythm_of
-from wirewren.daemon.detection.habits.contacts import contact, mix, seconds_of, visit, visits_to
-from wirewren.daemon.detection.habits.gains import ANSWER_BYTES, ANSWER_PACKETS, SENT_BYTES, SENT_PACKETS, REFUSED, ATTEMPTS
-from wirewren.daemon.detection.habits.standing import Standing, name_length
-from wirewren.feature_extraction.jit import kernel, step
+from wirewren.daemon.detection.habits.contacts import mix
+from wirewren.daemon.detection.profiles.phrases import lasting, many
+from wirewren.daemon.detection.profiles.rhythm import (
+    RHYTHM,
+    RHYTHM_COUNTS,
+    RHYTHM_WORDS,
+    beat,
+    rhythm_of,
+)
+from wirewren.daemon.detection.profiles.table import (
+    Counting,
+    ProfileTable,
+    catch_up,
+    enter,
+    grow,
+    look_up,
+)
+from wirewren.daemon.detection.profiles.view import (
+    DAY,
+    HOUR,
+    MINUTE,
+    About,
+    Columns,
+    Readings,
+    Topic,
+    View,
+    amount,
+    counts_of,
+    ratio,
+    share,
+)
+from wirewren.feature_extraction.jit import kernel
 from wirewren.feature_extraction.jit.hashing import NONE
 from wirewren.feature_extraction.jit.intrinsics import signed
-from wirewren.feature_extraction.names.description import percent_random
-from wirewren.feature_extraction.names.suffixes import DOT
-from wirewren.feature_extraction.schema import IPV4_MAPPED, SECOND, DnsResult, Echo, NameSource, Opening, Protocol, Records, Row
-from wirewren.feature_extraction.schema.services import AppProtocol
+from wirewren.feature_extraction.schema import (
+    Echo,
+    Opening,
+    Protocol,
+    Records,
+    Row,
+)
 
 SIGNATURE = 1990072
 _REQUESTS, _REPLIES = (8, 128), (0, 129)
@@ -40,7 +65,9 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
             continue
         is_request = record.src_port in _REQUESTS and record.opening == Opening.request
         if is_request and sighting.service_last:
-            slot = enter(table, mix(sighting.source, sighting.destination), signed(0), batch, number)
+            slot = enter(
+                table, mix(sighting.source, sighting.destination), signed(0), batch, number
+            )
         elif record.src_port in _REPLIES:
             slot = look_up(table, mix(sighting.destination, sighting.source), batch, number)
         else:

@@ -7,7 +7,7 @@ import numpy as np
 from wirewren.daemon.detection.findings import Findings, Observations, add_context
 from wirewren.daemon.detection.habits.contacts import contact, mix, seconds_of, visit
 from wirewren.daemon.detection.habits.home import network_of
-from wirewren.daemon.detection.habits.sightings import contacts_of, is_answer
+from wirewren.daemon.detection.habits.sightings import is_answer
 from wirewren.daemon.detection.profiles.phrases import lasting, many
 from wirewren.daemon.detection.profiles.table import (
     Counting,
@@ -99,14 +99,17 @@ def _add(
     if topic == _SHARED:
         own.sources += sighting.source_last < seconds_of(table.heads[slot]["since"])
         size = min(size, 2 * own.sources)
-    if batch.records[number]["failed"] or 2 * own.failed < own.unnamed:  # the sample must be typical
+    if (
+        batch.records[number]["failed"] or 2 * own.failed < own.unnamed
+    ):  # the sample must be typical
         grow(table, slot, size, batch, number)
 
 
 @step(forceinline=True)
 def _key_of_subnet(batch: Counting, record: Row, sighting: Row) -> int:
     """Return 0 unless this is a new target for a subnet that has failed in that network before."""
-    contacts, now = contacts_of(batch.habits, sighting), seconds_of(record.sensor_time)
+    contacts = batch.habits.inside if sighting.is_local else batch.habits.outside
+    now = seconds_of(record.sensor_time)
     high, low = network_of(record.src_ip, False)
     far_high, far_low = network_of(record.dest_ip, True)
     key = mix(mix(_SHARED_KEY, high ^ low), far_high ^ far_low)

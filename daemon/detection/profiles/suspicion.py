@@ -58,7 +58,11 @@ def suspicions_of(
     for name in "since", "start_time", "end_time", "size":
         rows[name] = heads[name]
     rows["time"], rows["place"] = readings.when["time"], readings.when["place"]
-    rows["profile"], rows["peer"], rows["layout"] = heads["key"][:, 0], sightings["peer"], layout_of(view)
+    rows["profile"], rows["peer"], rows["layout"] = (
+        heads["key"][:, 0],
+        sightings["peer"],
+        layout_of(view),
+    )
     rows["about"] = np.take([topic.about for topic in view.topics], heads["subject"])
     rows["may_be_a_habit"] = np.take([t.may_be_a_habit for t in view.topics], heads["subject"])
     backwards = is_reflected(samples, is_flood)

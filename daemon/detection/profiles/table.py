@@ -127,7 +127,9 @@ def _stop_timer(table: ProfileTable, head: Row) -> None:
 
 
 @step()
-def _read(table: ProfileTable, slot: int, record: Row, sighting: Row, time: int, place: int) -> None:
+def _read(
+    table: ProfileTable, slot: int, record: Row, sighting: Row, time: int, place: int
+) -> None:
     head: Row = table.heads[slot]
     copies, at = table.copies, signed(table.copies.cursor.count)
     copies.cursor.count += 1

@@ -1,0 +1,87 @@
+"""Weighing profile lessons, and training a judge for each view on them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from wirewren.daemon.detection.kinds import VIEWS
+from wirewren.daemon.shipping.exhibits import GENERATED
+from wirewren.daemon.shipping.profile_lessons import FEATURES, ProfileLesson
+from wirewren.models.corpus.memory import Memory
+from wirewren.models.model import Judge
+from wirewren.models.numeric.arrays import Floats, Integers
+from wirewren.models.training import fit_ensemble
+
+PARAMETERS: dict[str, Any] = {
+    "balance": 0.5,
+    "unseen_share": 0.15,
+    "predetection": False,
+    "fuzzy__max_rules": 24,
+    "fuzzy__max_conditions": 4,
+    "fuzzy__rounds": 2,
+    "fuzzy__sample_size": 5000,
+    "svm__normal_clusters": 600,
+    "svm__attack_clusters": 400,
+    "svm__gamma": 0.25,
+    "svm__C": 30.0,
+    "svm__fraction_length": 1.0,
+    "svm__min_relevance": 0.0,
+    "svm__size_power": 0.5,
+    "apriori__max_rules": 60,
+    "apriori__min_confidence": 0.97,
+    "apriori__min_support": 0.005,
+    "apriori__level_width": 200,
+    "apriori__max_patterns": 1,
+}
+_MOST_ROWS = 40  # of one lesson
+_REAL = 2.0  # what a recording weighs beside a generated instance
+_ORDINARY = 2.0  # and all ordinary work beside all attacks
+_REMEMBERED = 4000  # rows that the model keeps for `learn`
+
+
+def training_rows(lessons: Sequence[ProfileLesson], seed: int) -> Memory:
+    """Each attack counts the same, and ordinary work by the root of its number of subjects."""
+    random = np.random.default_rng(seed)
+    names = sorted({(lesson.group, lesson.is_attack) for lesson in lessons})
+    parts = []
+    for lesson in lessons:
+        kept, weights = _thinned(_shares(lesson), random)
+        weights *= 1.0 if lesson.is_attack else min(len(set(lesson.profiles.tolist())), 16) ** 0.5
+        weights *= 1.0 if lesson.publisher == GENERATED else _REAL
+        labels = lesson.is_attack, names.index((lesson.group, lesson.is_attack))
+        classes, groups = (np.full(len(kept), label, np.intp) for label in labels)
+        parts.append(Memory.of(lesson.rows[kept], classes, weights, groups))
+    taught = Memory(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
+    totals = np.bincount(taught.classes, taught.weights)
+    return taught._replace(weights=taught.weights * (np.array([_ORDINARY, 1]) / totals)[taught.classes])
+
+
+def train_view(name: str, lessons: Sequence[ProfileLesson], seed: int) -> Judge:
+    own = [lesson for lesson in lessons if lesson.view == name]
+    classes, taught = ("normal", VIEWS[name][0].name), training_rows(own, seed)
+    counts = Counter(classes[label] for label in taught.classes.tolist())
+    memory = taught.thinned(np.random.default_rng(seed), _REMEMBERED)
+    with threadpool_limits(1):  # sums over several threads would depend on their number
+        ensemble, parameters = fit_ensemble(FEATURES[name], PARAMETERS, taught, seed, lambda *_: None)
+    return Judge(FEATURES[name], ensemble, parameters, dict(counts), memory, classes)
+
+
+def _shares(lesson: ProfileLesson) -> Floats:
+    """An attack's first readings look like anything, and one that is flagged is enough."""
+    _, profiles, readings = np.unique(lesson.profiles, return_inverse=True, return_counts=True)
+    shares = lesson.sizes**0.5 if lesson.is_attack else np.ones(len(profiles))
+    shares = shares / readings[profiles] ** 0.5
+    if lesson.is_attack:  # such as the many small profiles of a large scan
+        shares *= lesson.sizes / lesson.sizes.max() > 1 / 256
+    return np.asarray(shares / shares.sum())
+
+
+def _thinned(shares: Floats, random: np.random.Generator) -> tuple[Integers, Floats]:
+    chance = np.minimum(shares * _MOST_ROWS, 1.0)
+    kept = np.flatnonzero(random.random(len(shares)) < chance)
+    return kept, shares[kept] / chance[kept]
