@@ -6,7 +6,7 @@ from datetime import datetime
 
 from alert_trials.judging import closed_events
 from wirewren.daemon.scorer import Scorer
-from wirewren.daemon.shipping.training_data import records_of_traffic
+from wirewren.daemon.shipping.exhibits import records_of_traffic
 from wirewren.daemon.synthetic.dice import Dice
 from wirewren.daemon.synthetic.floods import Flood, send_syns
 from wirewren.daemon.synthetic.intrusions import guess

@@ -72,6 +72,7 @@ def detect(
     load = cache(load_detection_model)
     loaded = load(settings.model)
     wanted = {name for each in ("sensor", "flows") for name in loaded.judges[each].features.names}
+    wanted.add("record_type")  # each DNS question
     source = open_source(inputs, settings, separate=separate, wanted=wanted)
     if html:
         check_output(

@@ -33,7 +33,7 @@ _ANY = -1
 _ALLOWANCE = np.dtype(
     [
         ("networks", "u8", (2, 2, 2)),  # ranges, for the attacker and the victim
-        ("has_networks", "?", 2),
+        ("has_networks", "u1", 2),
         *((name, "i8") for name in ("port", "classes", "expires")),
     ],
     align=True,

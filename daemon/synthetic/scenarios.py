@@ -53,12 +53,6 @@ ATTACKS: dict[str, Scenario] = {
     **intrusions.SCENARIOS,
     "flood_among_clients": _flood_among_clients,
     "scan_from_busy_host": _scan_from_busy_host,
-}
-BENIGN: dict[str, Scenario] = {**everyday.SCENARIOS, **infrastructure.SCENARIOS}
-SCENARIOS = ATTACKS | BENIGN
-
-# Behaviour over minutes to days.
-LATER_ATTACKS: dict[str, Scenario] = {
     **beacons.SCENARIOS,
     **tunnels.SCENARIOS,
     **generated_names.SCENARIOS,
@@ -69,7 +63,9 @@ LATER_ATTACKS: dict[str, Scenario] = {
     **sweeps.SCENARIOS,
     **outages.SCENARIOS,
 }
-LATER_BENIGN: dict[str, Scenario] = {
+BENIGN: dict[str, Scenario] = {
+    **everyday.SCENARIOS,
+    **infrastructure.SCENARIOS,
     **desktops.SCENARIOS,
     **devices.SCENARIOS,
     **lookups.SCENARIOS,
@@ -89,7 +85,11 @@ _PLAIN_FROM_ONE_SIDE = {
     *floods.SCENARIOS,
     "flood_among_clients",
     "scan_from_busy_host",
-}
+}SCENARIOS = ATTACKS | BENIGN
+
+# Without the server's side, the other attacks would leave no trace.
+_MAY_BE_ONE_SIDED = {*scans.SCENARIOS, *floods.SCENARIOS, "flood_among_clients", "scan_from_busy_host"}
+_MAY_BE_LOSSY = {*everyday.SCENARIOS, *infrastructure.SCENARIOS}
 _WITH_ARP = {*neighbours.SCENARIOS, *poisoning.SCENARIOS, "arp_sweep"}  # IPv4, whatever is asked
 
 IPV6_SHARE = 0.15
@@ -111,7 +111,7 @@ def build(
     An `unfamiliar` attack has a port, a rate and sizes from outside its usual lists and ranges.
     """
     dice = Dice(f"{name} {seed}")
-    dice.unfamiliar = unfamiliar and name in ATTACKS | LATER_ATTACKS
+    dice.unfamiliar = unfamiliar and name in ATTACKS
     versions = {
         ipaddress.ip_address(address).version == 6 for address in (attacker, victim) if address
     }
@@ -129,5 +129,5 @@ def build(
     scene.capture_loss = dice.choice((0, 0, 0, 0.005, 0.1 if name in _LOSSY else 0.02))
     if name in _PLAIN_FROM_ONE_SIDE:
         scene.sees_servers = not dice.chance(ONE_SIDED_SHARE)
-    (SCENARIOS | LATER_ATTACKS | LATER_BENIGN)[name](scene)
+    SCENARIOS[name](scene)
     return scene.traffic()

@@ -222,7 +222,7 @@ def add_suspicion(
     _raise_totals(episode, suspicion)
     _touch(episode, signed(record.sensor_time))
     if not episode.findings:
-        episode.about = About.attacker if suspicion.about == About.pair else suspicion.about
+        episode.about = About.attacker.value if suspicion.about == About.pair else suspicion.about
     _weigh(table, slot, finding, record, 1.0, signed(suspicion.time))
     episode.has_grown |= suspicion.does_harm and not episode.does_harm
     episode.does_harm |= suspicion.does_harm

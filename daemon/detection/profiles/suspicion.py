@@ -25,7 +25,7 @@ SUSPICION = np.dtype(
         ("size", "f4"),
         ("signature", "i4"),
         ("layout", "u4"),  # of `features`; 0 in an episode that has no suspicion
-        ("agreed", "?", len(DETECTORS)),
+        ("agreed", "u1", len(DETECTORS)),
         ("about", "u1"),
         *((name, "?") for name in ("may_be_a_habit", "is_extreme", "does_harm", "only_novel")),
         ("from_home", "?"),

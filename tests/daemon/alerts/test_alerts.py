@@ -19,7 +19,7 @@ from wirewren.daemon.alerts.store import AlertStore
 from wirewren.daemon.detection.site import Allowance, Site
 from wirewren.daemon.scorer import Scorer
 from wirewren.daemon.shipped import SHIPPED_MODEL
-from wirewren.daemon.shipping.training_data import records_of_traffic
+from wirewren.daemon.shipping.exhibits import records_of_traffic
 from wirewren.daemon.synthetic import scenarios
 from wirewren.daemon.synthetic.conversations import Tcp
 from wirewren.daemon.synthetic.demo import demo_traffic
