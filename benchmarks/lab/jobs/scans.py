@@ -54,7 +54,8 @@ def _open_ports(site: Site, hosts: list[str]) -> list[int]:
             site.filter(f"{match} reject with tcp reset")
     if site.chance(0.4):
         verdict = site.pick("drop", "drop", site.refusal())
-        site.filter(f"meta l4proto {{ tcp, udp }} th dport != {{ {_joined(ports)} }} {verdict}")
+        protocols = "tcp" if "tcp" in verdict else "{ tcp, udp }"
+        site.filter(f"meta l4proto {protocols} th dport != {{ {_joined(ports)} }} {verdict}")
     return ports
 
 
