@@ -85,11 +85,8 @@ _PLAIN_FROM_ONE_SIDE = {
     *floods.SCENARIOS,
     "flood_among_clients",
     "scan_from_busy_host",
-}SCENARIOS = ATTACKS | BENIGN
-
-# Without the server's side, the other attacks would leave no trace.
-_MAY_BE_ONE_SIDED = {*scans.SCENARIOS, *floods.SCENARIOS, "flood_among_clients", "scan_from_busy_host"}
-_MAY_BE_LOSSY = {*everyday.SCENARIOS, *infrastructure.SCENARIOS}
+}
+SCENARIOS = ATTACKS | BENIGN
 _WITH_ARP = {*neighbours.SCENARIOS, *poisoning.SCENARIOS, "arp_sweep"}  # IPv4, whatever is asked
 
 IPV6_SHARE = 0.15
