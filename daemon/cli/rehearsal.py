@@ -65,7 +65,7 @@ def _score_and_restore(capture: Path) -> None:
         state.take(arrow_form.decode(message))
     PartitionState(policy, state.snapshot())
     correlator = Scorer(policy.model_of("rehearsal")).correlator  # for a checkpoint of version 1
-    logins.add_refusals(correlator.logins, records[:1], correlator.site.home_ranges, 1.0)
+    logins.add_refusals(correlator.logins, records[:1], True, 1.0)
 
 
 def _merge_clusters() -> None:

@@ -27,7 +27,7 @@ from wirewren.feature_extraction.schema.absence import conform
 
 Outline = dict[str, Any]
 
-VERSION = 2
+VERSION = 3
 _REBUILT = ("cells", "secret", "key", "kinds", "timers", "arrivals")
 _PART_OF_VERSION_1 = {"digests": "schedule.digests"}  # the others are the table's
 _CATEGORIES = {name: list(field.categories) for name, field in FIELDS.items() if field.categories}

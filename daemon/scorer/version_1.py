@@ -8,16 +8,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wirewren.daemon.detection import logins
+from wirewren.daemon.detection import facts, logins
+from wirewren.daemon.detection.ends import ends_of_all
 from wirewren.daemon.detection.episodes import table as layout
 from wirewren.daemon.detection.episodes.correlator import Correlator, episode_id
 from wirewren.daemon.detection.episodes.table import CREDITS, GROUP, KIND, LATEST, SAMPLES, Stage
 from wirewren.daemon.detection.finder import find_all
-from wirewren.daemon.detection.kinds import guessing
-from wirewren.feature_extraction.schema import RECORD, Records, Row
+from wirewren.daemon.detection.findings import Observations
+from wirewren.daemon.detection.habits.sightings import SIGHTING
+from wirewren.daemon.detection.kinds import KINDS, break_in, flood
+from wirewren.daemon.detection.profiles.view import About
+from wirewren.feature_extraction.schema import RECORD, Opening, Records, Row
 from wirewren.models.classes import TrafficClass
+from wirewren.models.ensemble.scoring import VERDICT
 
-_WON = 5  # the place of the sample that logged in
+_FIRST_SAMPLES, _WON = 3, 5  # the surest sample follows the first ones; `_WON` logged in
 
 
 def upgrade(
@@ -39,14 +44,22 @@ def upgrade(
         episode["id"] = episode_id(was["key"], own[0]) if was["reports"] else 0
         episode["findings"], episode["due"] = was["verdicts"], now + 1
         episode["has_grown"] = was["connections"] > was["reported_connections"]
-        _assign_kind(correlator, episode, was, own, finding)
+        episode["touched"] = was["latest"]
+        episode["sample_count"] = was["verdicts"] if was["verdicts"] < _FIRST_SAMPLES else LATEST
+        _assign_kind(episode, was, own, finding)
+        _place(correlator, episode, own)
         if was["won"]:
+            _make_a_success(episode, break_in.LOGIN, own[_WON])
             table.samples[slot, 0] = own[_WON]
-        elif was["refused_logins"] or was["longest_refusal"]:
-            _remember_refusals(correlator, was, own[LATEST])
+        elif finding is not None and finding["is_success"] and was["stage"] == Stage.alerted:
+            _make_a_success(episode, finding["signature"], own[finding["record"] % SAMPLES])
+        elif was["stage"] == Stage.gathering and correlator.kinds[episode["key"][KIND]].views:
+            _make_context(episode)
+        if not was["won"] and (was["refused_logins"] or was["longest_refusal"]):
+            _remember_refusals(correlator, was, own[LATEST], bool(episode["from_home"]))
 
     credits = stored["credits"]
-    table.credits.fill(0)
+    table.credits[stored["credits.rows"]] = 0
     pools, rows = table.credits.reshape(-1, CREDITS), (credits["connection"] >> 8) % CREDITS
     for name in credits.dtype.names or ():
         pools[name][:, rows] = credits[name]
@@ -55,33 +68,40 @@ def upgrade(
 
 
 def _strongest_findings(old: Records, samples: Records) -> list[Row]:
-    """Ask today's kinds what each episode's samples show, given the class that they had."""
+    """Ask the kinds that single records show what is in the samples of each intrusion."""
     records = np.ascontiguousarray(samples[:, :SAMPLES]).ravel()
-    is_used = records["sensor_time"] > 0
-    findings = evidence_if(records, np.repeat(old["key"][:, KIND], SAMPLES) * is_used)
-    findings = findings[findings["signature"] != guessing.LOGIN]  # `won` tells that
+    verdicts = np.zeros(len(records), VERDICT)
+    verdicts["class"] = np.repeat(old["key"][:, KIND], SAMPLES) * (records["sensor_time"] > 0)
+    seen = Observations(records, verdicts, np.zeros(len(records), SIGHTING), logins.new_logins(8))
+    findings = find_all([kind for kind in KINDS if not kind.views], seen)
+    findings = findings[findings["weight"] > 0]
+    is_intrusion = np.isin(old["key"][:, KIND], (TrafficClass.r2l, TrafficClass.u2r))
+    may_be_one = is_intrusion & (old["won"] == 0) & (old["refused_logins"] <= 2)
     strongest: list[Row] = [None] * len(old)
     for finding in findings[np.lexsort((findings["weight"], findings["is_success"]))]:
-        strongest[finding["record"] // SAMPLES] = finding
+        if may_be_one[number := finding["record"] // SAMPLES]:
+            strongest[number] = finding
     return strongest
 
 
-def _assign_kind(
-    correlator: Correlator, episode: Row, was: Row, samples: Records, finding: Row
-) -> None:
+def _assign_kind(episode: Row, was: Row, samples: Records, finding: Row) -> None:
     """Each class became the kind of the same number, but r2l and u2r may also be others."""
-    key, attacker = episode["key"], samples[0]["src_ip"]
-    is_guessing = was["won"] or was["refused_logins"] > 2
-    is_intrusion = key[KIND] in (TrafficClass.r2l, TrafficClass.u2r)
-    if is_intrusion and finding is not None and not is_guessing:
-        key[KIND] = finding["kind"]
-    if finding is not None and finding["kind"] == key[KIND]:
-        episode["signature"], episode["majority"] = finding["signature"], was["evidence"]
-    episode["pool"] = 2 * key[KIND] - correlator.site.is_home(attacker)
-    if was["won"]:
-        _make_a_success(episode, guessing.LOGIN, samples[_WON])
-    elif episode["signature"] and finding["is_success"] and was["stage"] == Stage.alerted:
-        _make_a_success(episode, finding["signature"], samples[finding["record"] % SAMPLES])
+    episode["majority"] = was["evidence"]
+    if finding is not None:
+        episode["key"][KIND], episode["signature"] = finding["kind"], finding["signature"]
+    elif was["key"][KIND] == TrafficClass.dos:
+        latest = samples[LATEST]
+        is_connected = latest["opening"] == Opening.syn and not latest["failed"]
+        usual = flood.EXHAUSTION if is_connected else flood.FLOOD
+        episode["signature"] = flood.CRAFTED if facts.is_crafted(latest) else usual
+
+
+def _place(correlator: Correlator, episode: Row, samples: Records) -> None:
+    kind, site = correlator.kinds[episode["key"][KIND]], correlator.site
+    ends = ends_of_all(samples[:1], kind.is_about_victim)
+    episode["from_home"], episode["to_home"] = map(site.is_home, (*ends.attacker, *ends.victim))
+    episode["about"] = About.victim if kind.is_about_victim else About.attacker
+    episode["pool"] = layout.pool_of(kind.number, bool(episode["from_home"]))
 
 
 def _make_a_success(episode: Row, signature: int, record: Row) -> None:
@@ -90,12 +110,19 @@ def _make_a_success(episode: Row, signature: int, record: Row) -> None:
     episode["key"][GROUP + 1 :] = record["dest_ip"].view(np.int64)
 
 
-def _remember_refusals(correlator: Correlator, was: Row, latest: Row) -> None:
+def _make_context(episode: Row) -> None:
+    """Profiles now decide on its kind, so only its totals carry on."""
+    for name in "evidence findings verdicts agreed only_novel signature majority".split():
+        episode[name] = 0
+    episode["sample_count"] = 0
+
+
+def _remember_refusals(correlator: Correlator, was: Row, latest: Row, is_local: bool) -> None:
     """They were counted by source alone. The latest service is given an even share of them."""
     services = max(int(was["victims"]["count"]) * int(was["ports"]["count"]), 1)
-    guesses = was["refused_logins"] or guessing.GUESSES_PER_SSH_CONNECTION * was["connections"]
-    record, home = np.array([latest], RECORD), correlator.site.home_ranges
-    slot = logins.add_refusals(correlator.logins, record, home, float(guesses / services))
+    guesses = was["refused_logins"] or was["connections"]  # SSH's were not seen
+    record = np.array([latest], RECORD)
+    slot = logins.add_refusals(correlator.logins, record, is_local, float(guesses / services))
     entry = correlator.logins.entries[slot]
     entry["since"], entry["longest_reply"] = was["start_time"], min(was["longest_refusal"], 1 << 30)
     entry["connections"] = was["connections"] // services
