@@ -9,8 +9,7 @@ from pathlib import Path
 from benchmarks.netflow.attacks import findings, scans_and_floods
 from support.daemons import detected
 from support.logs import suricata_log
-from wirewren.daemon.shipping.public import public_captures
-from wirewren.models.classes import TrafficClass
+from wirewren.daemon.shipping.recordings import public_recordings
 
 _WANTED_SHARE = 0.9
 
@@ -20,8 +19,8 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
     captures = [
         each
-        for each in public_captures(parser.parse_args().data)
-        if each.truth and each.truth.traffic_class in (TrafficClass.probe, TrafficClass.dos)
+        for each in public_recordings(parser.parse_args().data)
+        if each.name.startswith("attacks/") and each.truth.kinds[0] in ("scan", "flood")
     ]
     agreed = others = 0
     for capture in captures:

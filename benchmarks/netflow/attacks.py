@@ -12,14 +12,13 @@ from pathlib import Path
 
 from support.daemons import detected
 from support.netflow import collected
-from wirewren.daemon.shipping.public import PublicCapture, public_captures
-from wirewren.models.classes import TrafficClass
+from wirewren.daemon.shipping.recordings import Recording, public_recordings
 
 _EXPORTS = {"v9": ["-v", "9"], "IPFIX": ["-v", "10"], "IPFIX biflows": ["-v", "10", "-b"]}
 _WANTED_SHARE = 0.9
 
 
-def findings(events: list[dict], capture: PublicCapture) -> tuple[set[str], int]:
+def findings(events: list[dict], capture: Recording) -> tuple[set[str], int]:
     """Return the alerts that name the true attacker, and how many others there are."""
     networks = capture.truth.attackers or capture.truth.victims
     end = "src_ip" if capture.truth.attackers else "dest_ip"
@@ -44,8 +43,8 @@ def main() -> None:
     options = parser.parse_args()
     captures = [
         each
-        for each in public_captures(options.data)
-        if each.truth and each.truth.traffic_class in (TrafficClass.probe, TrafficClass.dos)
+        for each in public_recordings(options.data)
+        if each.name.startswith("attacks/") and each.truth.kinds[0] in ("scan", "flood")
         if options.only in each.name
     ]
     agreed, others, alerted = dict.fromkeys(_EXPORTS, 0), dict.fromkeys(_EXPORTS, 0), 0

@@ -16,11 +16,12 @@ from wirewren.models.model_file import save_model
 def rebuild(
     data: Annotated[Path, typer.Argument(exists=True, help="The folder of public data sets.")],
     output: Annotated[Path, typer.Option("-o", "--output")] = SHIPPED_MODEL,
+    lab: Annotated[Path, typer.Option(exists=True, help="Our lab's records.")] = Path("benchmarks/lab/records"),
     seed: int = 0,
 ) -> None:
     """Rebuild the shipped model."""
     with progress() as advance:
-        model = build_shipped_model(data, seed, advance)
+        model = build_shipped_model(data, lab, seed, advance)
     output = output.resolve()  # an editable install holds a link to the checkout's file
     save_model(model, output)
     remark(f"wrote model {model.version} to {output}, {output.stat().st_size:,} bytes")

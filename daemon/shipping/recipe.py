@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from wirewren.daemon.shipping.public import public_captures
-from wirewren.daemon.shipping.training_data import (
-    INSTANCES,
-    Lesson,
-    generated_lessons,
-    public_lessons,
-)
+from wirewren.daemon.detection.kinds import VIEWS
+from wirewren.daemon.shipping.exhibits import GENERATED
+from wirewren.daemon.shipping.lessons import INSTANCES, Lessons, gather_lessons
+from wirewren.daemon.shipping.profile_training import train_view
+from wirewren.daemon.shipping.record_lessons import RecordLesson
+from wirewren.daemon.shipping.recordings import Recording, lab_recordings, public_recordings
 from wirewren.daemon.synthetic.scenarios import SCENARIOS
 from wirewren.feature_extraction.record_files.reader import read_records
 from wirewren.feature_extraction.schema import CONTEXT_FEATURES
@@ -37,64 +35,58 @@ FLOWS = Recipe(FLOW_NAMES, {"unseen_share": 0.15})
 KDD_FILE = "kdd/kddcup.data_10_percent.gz"
 # Never trained on, so that the tests of the shipped model are of traffic that it has not seen.
 KEPT_OUT = ("attacks/ppa/", "attacks/stopddos/")
+OWN_LAB = "own-lab"
 _ATTACK_WEIGHT, _NORMAL_WEIGHT = 20.0, 5.0
 
 
-def build_shipped_model(data: Path, seed: int, progress: Progress) -> Model:
-    """`sensor` learns from our own records, and `flows` from the same traffic as other
-    sensors would log it. `kdd` learns from KDD'99 and our records of the public captures.
-    """
-    captures = [c for c in public_captures(data) if not c.name.startswith(KEPT_OUT)]
-    progress("extracting public captures", 0.0)
-    public = [lesson for capture in captures for lesson in public_lessons(capture)]
-    generated = all_generated_lessons(seed, lambda what, done: progress(what, 0.1 + 0.5 * done))
-    progress("training the sensor and flows ensembles", 0.6)
-    own = _train([*public, *generated], Settings(None, SENSOR, FLOWS), seed)
+def training_recordings(data: Path, lab: Path) -> list[Recording]:
+    public = (each for each in public_recordings(data) if not each.is_set_aside)
+    kept = [each for each in public if not each.name.startswith(KEPT_OUT)]
+    return [*kept, *lab_recordings(lab, OWN_LAB)]
+
+
+def build_shipped_model(data: Path, lab: Path, seed: int, progress: Progress) -> Model:
+    """`kdd` learns from KDD'99 and our records of the public captures."""
+    recordings = training_recordings(data, lab)
+    lessons = gather_lessons(recordings, seed, lambda what, done: progress(what, 0.5 * done))
+    progress("training the judges of records and profiles", 0.5)
+    model = train_detection(lessons, seed)
 
     progress("training the kdd ensemble", 0.85)
+    public = lessons.without([GENERATED, OWN_LAB]).of_records
     kdd_tables = list(read_records(data / KDD_FILE))
     origins = ["KDD'99"] * len(kdd_tables) + [lesson.publisher for lesson in public]
     tables = kdd_tables + [_table(lesson) for lesson in public]
     kdd = train_model(
         tables, replace(PRESETS["default"], sensor=None, flows=None), seed, origins=origins
     )
+    publishers = {each.publisher for each in recordings} - {OWN_LAB}
     sources = (
         "KDD Cup 1999, 10 % file",
         f"{INSTANCES} generated instances each of {len(SCENARIOS)} scenarios",
-        *(f"captures published by {name}" for name in sorted({p.publisher for p in public})),
+        f"{sum(each.publisher == OWN_LAB for each in recordings)} recordings of our own lab",
+        *(f"recordings published by {name}" for name in sorted(publishers)),
     )
-    return Model(kdd.kdd, own.sensor, sources, seed, own.flows)
+    return replace(model, kdd=kdd.kdd, sources=sources)
 
 
-def all_generated_lessons(seed: int, progress: Progress) -> list[Lesson]:
-    lessons: list[Lesson] = []
-    for number, name in enumerate(SCENARIOS):
-        progress(f"generating {name}", number / len(SCENARIOS))
-        for instance in range(seed * INSTANCES, (seed + 1) * INSTANCES):
-            lessons += generated_lessons(name, instance)
-    return lessons
-
-
-def train_sensor(lessons: Sequence[Lesson], seed: int = 0, recipe: Recipe = SENSOR) -> Model:
-    """Train the ensemble that judges the extractor's own records."""
-    return _train(lessons, Settings(None, recipe, None), seed)
-
-
-def _train(lessons: Sequence[Lesson], settings: Settings, seed: int) -> Model:
-    return train_model(
-        [_table(lesson) for lesson in lessons],
-        settings,
+def train_detection(lessons: Lessons, seed: int) -> Model:
+    """Train all that raises alerts. `flows` learns from logs, real or as they would have been."""
+    model = train_model(
+        [_table(lesson) for lesson in lessons.of_records],
+        Settings(None, SENSOR, FLOWS),
         seed,
-        weights=[_record_weight(lesson) for lesson in lessons],
-        origins=[lesson.publisher for lesson in lessons],
+        weights=[_record_weight(lesson) for lesson in lessons.of_records],
+        origins=[lesson.publisher for lesson in lessons.of_records],
     )
+    return replace(model, profiles={name: train_view(name, lessons.of_profiles, seed) for name in VIEWS})
 
 
-def _table(lesson: Lesson) -> RecordTable:
+def _table(lesson: RecordLesson) -> RecordTable:
     return RecordTable(lesson.records, np.full(len(lesson.records), lesson.label))
 
 
-def _record_weight(lesson: Lesson) -> float:
+def _record_weight(lesson: RecordLesson) -> float:
     """Each attack counts the same, whatever its size; normal traffic by the root of its size."""
     if lesson.label.startswith("normal"):
         return float(_NORMAL_WEIGHT * len(lesson.records) ** -0.5)

@@ -29,11 +29,11 @@ class RecordLesson(NamedTuple):
 def record_lessons(exhibit: Exhibit) -> Iterator[RecordLesson]:
     records = admitted(exhibit.records, exhibit.site)
     records = records.compress(are_in_kdd(records))
-    owners = exhibit.owners(records)
+    owners, name = exhibit.owners(records), exhibit.group.lower()
     if len(ordinary := np.flatnonzero(owners == ORDINARY)):
         spread = np.linspace(0, len(ordinary) - 1, _MOST_NORMAL).round().astype(int)
         own = records.take(ordinary[np.unique(spread)])
-        yield RecordLesson(own, f"normal:{exhibit.group}", exhibit.publisher)
+        yield RecordLesson(own, f"normal:{name}", exhibit.publisher)
     for place, truth in enumerate(exhibit.truths):
         own, kind = records.compress(owners == place), truth.kinds[-1]
         if kind in ("exploit", "root"):  # they lie in a payload, and not in the packets around it
@@ -43,5 +43,5 @@ def record_lessons(exhibit: Exhibit) -> Iterator[RecordLesson]:
         if len(own) and kind in _CLASS_OF_KIND:
             # An attack should be caught early, so its start is sampled more densely than the rest.
             spread = np.geomspace(4, len(own) + 3, _MOST_ATTACK).round().astype(int) - 4
-            label = f"{_CLASS_OF_KIND[kind]}:{exhibit.group}"
+            label = f"{_CLASS_OF_KIND[kind]}:{name}"
             yield RecordLesson(own.take(np.unique(spread)), label, exhibit.publisher)

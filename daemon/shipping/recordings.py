@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import functools
 import ipaddress
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ import numpy as np
 
 from wirewren.daemon.detection.site import Network, Site
 from wirewren.daemon.sensor.sources import open_source
+from wirewren.feature_extraction.record_files.reader import read_records
 from wirewren.feature_extraction.schema import RECORD, Records
 
 # Folders that hold one publisher's captures, whatever the manifest calls each file's publisher.
@@ -55,6 +57,7 @@ class Recording:
     is_clean: bool = True  # without a truth: its inside hosts are presumed to attack nobody
     days: float = 0.0
     job: str = ""  # of our own lab
+    rows: slice | None = None  # if it shares a record file with others
 
     @property
     def is_set_aside(self) -> bool:
@@ -66,6 +69,8 @@ class Recording:
         return bool(self.job) or (self.is_clean and not self.truth)
 
     def records(self) -> Records:
+        if self.rows:
+            return _record_file(self.path)[self.rows].copy()
         streams = open_source([self.path]).streams(lambda *_: None)
         batches = [batch for stream in streams for batch in stream.batches]
         return np.concatenate([np.zeros(0, RECORD), *batches], dtype=RECORD)
@@ -73,14 +78,19 @@ class Recording:
 
 def public_recordings(data: Path) -> list[Recording]:
     """List the labelled sets of the data folder, going by its `MANIFEST.tsv` and `TRUTH.tsv`s."""
-    sets = _captures(data), _intrusions(data), _flow_logs(data), lab_captures(data / "lab", "lab")
+    sets = _captures(data), _intrusions(data), _flow_logs(data), lab_recordings(data / "lab", "lab")
     return [recording for each in sets for recording in each]
 
 
-def lab_captures(folder: Path, name: str) -> Iterator[Recording]:
+def lab_recordings(folder: Path, name: str) -> Iterator[Recording]:
+    """The folder holds captures, or the records that were packed from them."""
     for row in rows_of(folder / "TRUTH.tsv"):
         path, job, is_core = row["path"], row.get("job", ""), row["tier"] == "core"
-        yield Recording(f"{name}/{path}", folder / path, name, truth_in(row), is_core, job=job)
+        first = int(row.get("first_row", 0))
+        yield Recording(
+            f"{name}/{path}", folder / row.get("file", path), name, truth_in(row), is_core, job=job,
+            rows=slice(first, first + int(row["rows"])) if "rows" in row else None,
+        )  # fmt: skip
 
 
 def truth_in(row: dict[str, str]) -> Truth | None:
@@ -94,6 +104,11 @@ def truth_in(row: dict[str, str]) -> Truth | None:
 def rows_of(path: Path) -> list[dict[str, str]]:
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+@functools.lru_cache(1)
+def _record_file(path: Path) -> Records:
+    return np.concatenate([table.records for table in read_records(path)], dtype=RECORD)
 
 
 def _captures(data: Path) -> Iterator[Recording]:
