@@ -21,9 +21,10 @@ class FlowKey(NamedTuple):
     attacker: str
     victim: str
     protocol: str  # as EVE names it
-    src_port: int  # or the ICMP type
-    dest_port: int  # or the ICMP code
-    community_id: str
+    # ARP and the other IP protocols have none of these.
+    src_port: int | None  # or the ICMP type
+    dest_port: int | None  # or the ICMP code
+    community_id: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +42,10 @@ class Totals:
     attackers: list[str]  # the first few
     victims: list[str]
     ports: list[int]
+    undercounted: list[str] | None = None  # those of the three of which only samples were seen
+    attacker_network: str | None = None  # where the alert is about a whole one
+    victim_network: str | None = None
+    attacker_mac: str | None = None  # that forged ARP gave as its sender's
     community_ids: list[str]
     names: list[str] | None = None  # of the samples' destinations
     carriers: list[str] | None = None  # the senders of the tunnels that the samples came through
@@ -92,7 +97,7 @@ class Alert:
     @property
     def is_about_victim(self) -> bool:
         """A flood's sources may be forged, so it goes by its victim's name."""
-        return self.kdd_class == "dos"
+        return self.kdd_class == "dos" and self.kind != "unusual"
 
     @property
     def subject(self) -> str:

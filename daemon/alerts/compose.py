@@ -13,6 +13,7 @@ from wirewren.daemon.detection import kinds
 from wirewren.daemon.detection.ends import ends_of_all
 from wirewren.daemon.detection.episodes.correlator import DigestReport, EpisodeReport, Report
 from wirewren.daemon.detection.episodes.digest import DigestKind
+from wirewren.daemon.detection.episodes.table import TYPICAL
 from wirewren.daemon.detection.kinds.declaration import Signature
 from wirewren.daemon.detection.profiles.view import About
 from wirewren.daemon.detection.site import Site
@@ -21,7 +22,13 @@ from wirewren.feature_extraction.schema import Protocol, Records, Row, address_t
 from wirewren.models.classes import CLASSES, TrafficClass
 from wirewren.models.model import Model
 
-_PROTOCOLS = {0: "ARP", 1: "ICMP", 6: "TCP", 17: "UDP", 47: "GRE", 50: "ESP", 58: "IPv6-ICMP"}
+# As Suricata spells them. The rarer ones go by their number.
+_PROTOCOLS = {
+    1: "ICMP", 2: "IGMP", 4: "IP-in-IP", 6: "TCP", 17: "UDP", 41: "IPv6", 47: "GRE", 50: "ESP",
+    51: "AH", 58: "IPv6-ICMP", 88: "EIGRP", 89: "OSPF", 103: "PIM", 112: "VRRP", 115: "L2TP",
+    132: "SCTP", 136: "UDPLite",
+}  # fmt: skip
+_DOMINANT = 8  # two hosts whose lead is an eighth of an episode's records stand for it
 _DIRECTIONS = {
     (True, True): "internal",
     (True, False): "outbound",
@@ -87,16 +94,24 @@ def compose(report: Report, model: Model, site: Site, origin: dict[str, str]) ->
 
 def _of_episode(report: EpisodeReport, model: Model) -> _Content:
     kind, episode, samples = report.kind, report.episode, _distinct_samples(report.samples)
-    connection = _connection_of(report.samples[:1], kind.is_about_victim)
+    connection = _connection_of(_representative(report), kind.is_about_victim)
     if episode["about"] == About.attacker:  # a spoofer's records bear another's address
         connection = connection._replace(attacker=address_text(episode["key"][:2].view(np.uint64)))
     scene = _Scene(connection, bool(episode["from_home"]), bool(episode["to_home"]))
     totals = text.totals_of_episode(report, samples)
     return _Content(
         int(episode["id"]), int(episode["reports"]), report.closed, report.kind_name,
-        kind.kdd_class, report.signature, report.severity, episode, scene, totals,
+        report.kdd_class, report.signature, report.severity, episode, scene, totals,
         reasons.for_episode(report, samples, totals, model), samples,
     )  # fmt: skip
+
+
+def _representative(report: EpisodeReport) -> Records:
+    """Return the first sample, unless other hosts than its own dominate the episode."""
+    first, typical = report.samples[:1], report.samples[TYPICAL:]
+    is_other = any((first[end] != typical[end]).any() for end in ("src_ip", "dest_ip"))
+    lead, observed = report.episode["typical_lead"], report.episode["observed"]
+    return typical if is_other and lead > 1 and _DOMINANT * lead >= observed else first
 
 
 def _of_digest(report: DigestReport, site: Site) -> _Content:
@@ -110,7 +125,7 @@ def _of_digest(report: DigestReport, site: Site) -> _Content:
     signature = kinds.NOISE_DIGEST if is_noise else kinds.STORM_DIGEST
     totals = text.totals_of_digest(digest, samples, are_floods)
     ends = ends_of_all(samples[:1], are_floods[0])
-    homes = site.is_home(ends.attacker[0]), site.is_home(ends.victim[0])
+    homes = report.kind == DigestKind.inside_storm, site.is_home(ends.victim[0])
     return _Content(
         report.id, 0, True, kinds.DIGEST, kdd_class, signature, signature.severity_from_outside,
         digest, _Scene(_connection_of(samples[:1], are_floods[0]), *homes), totals,
@@ -121,15 +136,17 @@ def _of_digest(report: DigestReport, site: Site) -> _Content:
 def _connection_of(shown: Records, is_flood: bool) -> FlowKey:
     (attacker,), (victim,), (port,), _ = ends_of_all(shown, is_flood)
     record = shown[0]
-    ports, number = (int(record["src_port"]), int(record["dest_port"])), int(record["ip_proto"])
-    if record["protocol_type"] != Protocol.icmp and port != ports[1]:
+    hosts, number = (address_text(attacker), address_text(victim)), int(record["ip_proto"])
+    family = Protocol(record["protocol_type"])
+    protocol = family.name.upper()
+    if family in (Protocol.icmp, Protocol.other):
+        protocol = _PROTOCOLS.get(number, f"{number:03}")
+    if family > Protocol.icmp:
+        return FlowKey(*hosts, protocol, None, None, None)
+    ports = int(record["src_port"]), int(record["dest_port"])
+    if family != Protocol.icmp and port != ports[1]:
         ports = ports[::-1]
-    protocol = _PROTOCOLS.get(number, f"{number:03}")  # as Suricata spells one without a name
-    if record["protocol_type"] == Protocol.tcp:
-        protocol = "TCP"
-    return FlowKey(
-        address_text(attacker), address_text(victim), protocol, *ports, community_ids(shown)[0]
-    )
+    return FlowKey(*hosts, protocol, *ports, community_ids(shown)[0])
 
 
 def _distinct_samples(samples: Records) -> Records:
@@ -137,7 +154,7 @@ def _distinct_samples(samples: Records) -> Records:
     fullest: dict[bytes, int] = {}
     for at in np.argsort(samples["revision"], kind="stable").tolist():
         sample = samples[at]
-        if sample["src_packets"] or sample["dst_packets"] or sample["made_from"]:
+        if sample["sensor_time"] or sample["src_packets"] or sample["dst_packets"]:
             ends = ("start_time", "src_ip", "dest_ip", "src_port", "dest_port")
             fullest[b"".join(sample[name].tobytes() for name in ends)] = at
     return samples.take(sorted(fullest.values()))

@@ -12,9 +12,10 @@ from rich.text import Text
 from wirewren.daemon.alerts.alert import SEVERITIES, Alert
 from wirewren.daemon.alerts.capture_filter import capture_filter
 from wirewren.daemon.alerts.store import Stored
+from wirewren.daemon.alerts.text import mac_text
 from wirewren.daemon.service.formatting import printable
 from wirewren.feature_extraction.record_files.community_id import community_ids
-from wirewren.feature_extraction.schema import FIELDS, Protocol, Row, address_text
+from wirewren.feature_extraction.schema import FIELDS, Protocol, Row, address_text, name_text
 
 _STYLES = {1: "bold red", 2: "yellow", 3: "cyan"}
 _PIPE_WIDTH = 120
@@ -36,8 +37,11 @@ def period(alert: Alert) -> str:
 
 
 def agreement(alert: Alert) -> str:
-    agreeing = [name for name, share in (alert.reasons.detectors or {}).items() if share >= 0.5]
-    return ", ".join(agreeing) or "no detector needed"
+    shares = alert.reasons.detectors or {}
+    if not any(shares.values()):
+        return "by its distance from normal" if alert.kind == "unusual" else "no detector needed"
+    enough = min(max(shares.values()), 0.5)
+    return ", ".join(name for name, share in shares.items() if share >= enough)
 
 
 def print_table(alerts: Sequence[Alert]) -> None:
@@ -83,17 +87,22 @@ def print_explanation(stored: Stored) -> None:
         ("Filter", capture_filter(alert.event)),
     ]
     for record, community_id in zip(samples, community_ids(samples), strict=True):
-        lines.append(("Sample", f"{_sample_text(record)} {community_id}"))
+        lines.append(("Sample", _sample_text(record, community_id)))
     for label, text in lines:
         if text.strip():
             print(f"{label:<10}{printable(text)}")
 
 
-def _sample_text(record: Row) -> str:
+def _sample_text(record: Row, community_id: str) -> str:
     ends = []
     for address, port in (("src_ip", "src_port"), ("dest_ip", "dest_port")):
         has_port = record["protocol_type"] < Protocol.icmp
         ends.append(address_text(record[address]) + (f" port {record[port]}" if has_port else ""))
-    names = (FIELDS[name].categories[record[name]] for name in ("protocol_type", "service", "flag"))
+    if record["protocol_type"] == Protocol.arp:
+        return f"{' > '.join(ends)} arp from {mac_text(record['src_mac'])}"
     sizes = f"{record['src_bytes']:,}/{record['dst_bytes']:,} bytes"
-    return f"{' > '.join(ends)} {' '.join(names)} {sizes}"
+    if record["protocol_type"] == Protocol.other:
+        return f"{' > '.join(ends)} IP protocol {record['ip_proto']} {sizes}"
+    names = (FIELDS[name].categories[record[name]] for name in ("protocol_type", "service", "flag"))
+    parts = " > ".join(ends), *names, sizes, name_text(record["name"]), community_id
+    return " ".join(filter(None, parts))

@@ -34,7 +34,8 @@ def to_eve(alert: Alert) -> Event:
     }
     rules = [rule._asdict() for rule in alert.reasons.rules]
     context = {**vars(alert.totals), **vars(alert.reasons), "rules": rules}
-    ports = connection.src_port, connection.dest_port
+    keys = (*_port_keys(connection.protocol), "community_id")
+    ports = connection.src_port, connection.dest_port, connection.community_id
     return {
         "timestamp": alert.time.strftime(_TIME),
         "event_type": "alert",
@@ -42,9 +43,8 @@ def to_eve(alert: Alert) -> Event:
         **alert.origin,
         "src_ip": connection.attacker,
         "dest_ip": connection.victim,
-        **dict(zip(_port_keys(connection.protocol), ports, strict=True)),
         "proto": connection.protocol,
-        "community_id": connection.community_id,
+        **{key: value for key, value in zip(keys, ports, strict=True) if value is not None},
         "alert": {
             "action": "allowed",
             "gid": 1,
@@ -65,7 +65,8 @@ def from_eve(event: Event, samples: Records) -> Alert:
     try:
         alert, protocol = event["alert"], event["proto"]
         facts = {name: values[0] for name, values in alert["metadata"].items()}
-        ends = [event[key] for key in ("src_ip", "dest_ip", "proto", *_port_keys(protocol))]
+        ends = [event[key] for key in ("src_ip", "dest_ip", "proto")]
+        ports = [event.get(key) for key in (*_port_keys(protocol), "community_id")]
         technique = [facts.get(f"mitre_{name}") for name in Technique._fields]
         fields = {
             "kind": _KIND_OF_SIGNATURE.get(alert["signature_id"]),
@@ -78,7 +79,7 @@ def from_eve(event: Event, samples: Records) -> Alert:
             "origin": {key: event[key] for key in _ORIGIN if key in event},
             "title": alert["signature"].removeprefix(_PREFIX),
             "technique": technique if any(technique) else None,
-            "connection": [*ends, event["community_id"]],
+            "connection": [*ends, *ports],
             "totals": alert["context"],
             "reasons": alert["context"],
             "samples": samples,

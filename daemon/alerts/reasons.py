@@ -5,14 +5,16 @@ from __future__ import annotations
 import numpy as np
 
 from wirewren.daemon.alerts.alert import Reasons, RuleText, Totals
+from wirewren.daemon.alerts.text import mac_text
 from wirewren.daemon.detection.episodes.correlator import EpisodeReport
 from wirewren.daemon.detection.episodes.digest import ALLOWANCE, DigestKind
-from wirewren.daemon.detection.profiles.phrases import many
+from wirewren.daemon.detection.kinds import break_in
+from wirewren.daemon.detection.profiles.phrases import lasting, many
 from wirewren.daemon.detection.profiles.suspicion import features_of, layout_of
 from wirewren.daemon.detection.profiles.view import View
 from wirewren.feature_extraction.schema import CONTENT, SECOND, Records, address_text, name_text
 from wirewren.models.ensemble.evidence import DETECTORS
-from wirewren.models.explain.explanation import Explanation, explain
+from wirewren.models.explain.explanation import Explanation, FiredRule, explain
 from wirewren.models.model import Judge, Model
 
 _REMEMBERED = 1000  # explanations, since an update often needs the same one again
@@ -25,26 +27,31 @@ def for_episode(report: EpisodeReport, samples: Records, totals: Totals, model: 
         (each for each in report.kind.views if layout_of(each) == suspicion["layout"]), None
     )
     explanation = None
-    if view:
+    if report.signature.fact:
+        sentences = [_state_fact(report, totals)]
+    elif view:
         sentences = [_describe(view, report, totals)]
         if judge := (model.profiles or {}).get(view.name):
             explanation = _explain_profile(view, report, judge, model.version)
         sentences.append(_grounds(explanation, suspicion["is_extreme"]))
-    elif report.signature.fact:
-        sentences = [report.signature.fact]
+        if episode["is_shared"]:
+            sentences.insert(
+                1, "Its counts include further peers or ports, which share this alert."
+            )
     else:
-        explanation = _explain_records(samples, report.kind.kdd_class, model)
+        explanation = _explain_records(samples, report.kdd_class, model)
         sentences = _describe_records(samples, totals, explanation)
     if report.related:
         sentences.append(f"The same host has other alerts: {', '.join(report.related)}.")
     verdicts = max(int(episode["verdicts"]), 1)
     shares = (round(int(agreed) / verdicts, 2) for agreed in episode["agreed"])
     fired = explanation.own_rules if explanation else []
+    is_judged = not report.signature.fact and (episode["agreed"].any() or episode["only_novel"])
     return Reasons(
         reason=" ".join(filter(None, sentences)),
-        rules=[RuleText(each.rule.name, each.rule.detector, str(each)) for each in fired],
+        rules=[RuleText(each.rule.name, each.rule.detector, _worded(each)) for each in fired],
         unusual=[str(each) for each in explanation.departures] if explanation else [],
-        detectors=dict(zip(DETECTORS, shares, strict=True)),
+        detectors=dict(zip(DETECTORS, shares, strict=True)) if is_judged else None,
     )
 
 
@@ -53,6 +60,19 @@ def for_digest(kind: DigestKind) -> Reasons:
         f"Over {ALLOWANCE[kind]:,} such episodes began within an hour, so the rest are summed up."
     )
     return Reasons(reason=reason, rules=[], unusual=[])
+
+
+def _state_fact(report: EpisodeReport, totals: Totals) -> str:
+    if report.signature.id != break_in.LOGIN or not totals.refused_logins:
+        return report.signature.fact
+    seconds = (report.episode["end_time"] - report.episode["start_time"]) / SECOND
+    refusals = many(totals.refused_logins, "time")
+    return f"The source was refused {refusals} and then let in, all in {lasting(seconds)}."
+
+
+def _worded(fired: FiredRule) -> str:
+    """The conditions that found something come first."""
+    return fired.worded_around(())
 
 
 def _describe(view: View, report: EpisodeReport, totals: Totals) -> str:
@@ -73,14 +93,14 @@ def _describe(view: View, report: EpisodeReport, totals: Totals) -> str:
             "name": name if first["domain_length"] else "",
             "domain": name[-int(first["domain_length"]) :],
             "source": address_text(first["src_ip"]),
-            "mac": int(first["src_mac"]).to_bytes(8)[2:].hex(":"),
+            "mac": mac_text(first["src_mac"]),
         }
     )
 
 
 def _grounds(explanation: Explanation | None, is_extreme: bool) -> str:
     if explanation and (fired := explanation.shortest_rule):
-        return f"Rule {fired.rule.name}: {fired}."
+        return f"Rule {fired.rule.name}: {_worded(fired)}."
     if is_extreme:
         return "So large a count needs no model."
     if explanation and explanation.departures:
@@ -122,10 +142,12 @@ def _describe_records(samples: Records, totals: Totals, explanation: Explanation
         return [f"The detectors flagged {connections}.", _grounds(explanation, False)]
     seen = [field for field in CONTENT if np.any(samples[field.name])]
     rules = [
-        f"Rule {each.rule.name}: {each}." for each in explanation.own_rules if each.mentions(seen)
+        f"Rule {each.rule.name}: {each.worded_around(seen)}."
+        for each in explanation.own_rules
+        if each.mentions(seen)
     ]
     return [
-        f"{connections} held requests that match patterns of known attacks, such as reaching for "
+        f"In {connections}, requests matched patterns of known attacks, such as reaching for "
         "system files or injecting commands.",
         min(rules, key=len, default=""),
     ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -27,9 +27,11 @@ from wirewren.feature_extraction.errors import InputError
 if TYPE_CHECKING:
     from wirewren.daemon.alerts.alert import Alert
     from wirewren.daemon.alerts.store import AlertStore
+    from wirewren.daemon.detection.episodes.correlator import Correlator
 
 MAX_SHOWN = 10_000  # episodes in a table or page; `--json` has no limit
 _SAVE_EVERY = 500
+_FEWEST_HOMELESS = 10  # conversations, to be worth a note
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print EVE JSON lines, updates included.")]
 Html = Annotated[
@@ -80,7 +82,7 @@ def detect(
         )
     output = _Output(AlertStore(settings.state_dir), as_json)
     allowed: Counter[tuple[str | None, int]] = Counter()
-    evicted = 0
+    tally: Counter[str] = Counter()
     with compiling_the_scorer_aside(), progress() as advance:
         for stream in source.streams(advance):
             sensor = stream.sensor or settings.sensor
@@ -91,7 +93,7 @@ def detect(
                 output.add(scorer.feed(records))
             output.add(scorer.finish())
             allowed.update({(stream.sensor, at): hits for at, hits in scorer.allowed.items()})
-            evicted += scorer.correlator.evicted
+            tally.update(_tally_of(scorer.correlator))
     output.finish()
 
     totals = counted(source.connections, "record"), counted(output.episodes, "alert")
@@ -103,9 +105,29 @@ def detect(
     for (name, number), hits in allowed.items():
         where = f" at {name}" if name else ""
         remark(f"allow entry {number + 1}{where}: {counted(hits, 'hit')}")
-    if evicted:
-        remark(f"note: {evicted:,} episodes ended early because their table was full")
+    _note_limits(tally)
     conclude(source, *totals)
+
+
+def _tally_of(correlator: Correlator) -> dict[str, int]:
+    seen = correlator.profiler.habits.state
+    return {
+        "episodes": correlator.evicted,
+        "profiles": correlator.profiler.evicted,
+        **{name: int(seen[name]) for name in ("conversations", "homeless")},
+    }
+
+
+def _note_limits(tally: Mapping[str, int]) -> None:
+    for name in "episodes", "profiles":
+        if tally[name]:
+            remark(f"note: {tally[name]:,} {name} ended early because their table was full")
+    homeless, conversations = tally["homeless"], tally["conversations"]
+    if homeless >= _FEWEST_HOMELESS and 2 * homeless > conversations:
+        remark(
+            f"note: {homeless / conversations:.0%} of the conversations had neither end at home, "
+            "so directions and severities may be wrong; name your networks with --home-network"
+        )
 
 
 class _Output:

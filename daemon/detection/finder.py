@@ -28,7 +28,7 @@ def find_all(kinds: Collection[AlertKind], seen: Observations) -> Records:
 
 
 def with_suspects(findings: Records, suspects: Suspects, records: Records) -> Records:
-    """A suspicion follows the findings of its record or, if a timer read it, of all earlier ones."""
+    """A suspicion follows its record's findings or, if a timer read it, all earlier ones."""
     suspicions = suspects.suspicions
     if not len(suspicions):
         return findings

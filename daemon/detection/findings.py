@@ -42,6 +42,13 @@ FINDING = np.dtype(
 )
 
 
+class Taught(NamedTuple):
+    """Which ensembles of single connections are the user's own."""
+
+    sensor: bool = False
+    flows: bool = False
+
+
 class Observations(NamedTuple):
     """What a kind is given to look at."""
 
@@ -49,6 +56,7 @@ class Observations(NamedTuple):
     verdicts: Records
     sightings: Records
     logins: Logins
+    taught: Taught = Taught()
 
 
 class Findings(NamedTuple):

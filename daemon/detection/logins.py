@@ -80,7 +80,7 @@ def shows_outcomes(record: Row) -> bool:
 
 @step(forceinline=True)
 def tries_in(record: Row, sighting: Row) -> tuple[float, float, float]:
-    """Return the new logins that were refused, that have no visible outcome, or are only supposed."""
+    """Return the new logins that were refused, whose outcome is hidden, and that are supposed."""
     refused = float(sighting.gains[REFUSED])
     if shows_outcomes(record):
         return refused, 0.0, 0.0

@@ -1,11 +1,11 @@
-"""How urgent an alert is: by its signature, by the harm done, and by what else its host has done."""
+"""How urgent an alert is: by its signature, the harm done, and what else its host has done."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 from wirewren.daemon.detection.kinds.declaration import Signature
-from wirewren.feature_extraction.schema import SECOND
+from wirewren.feature_extraction.schema import SECOND, NameSource, Row, address_text, name_text
 
 LINKED_FOR = 86_400 * SECOND
 MAX_HOSTS = 10_000
@@ -16,7 +16,7 @@ class Charge(NamedTuple):
 
     alert_id: str
     time: int
-    target: str  # two alerts with the same one are two views of one act
+    target: str  # its names, apart by spaces. Alerts that share one are two views of one act
 
 
 class Dossiers:
@@ -37,9 +37,18 @@ class Dossiers:
             name: other.alert_id
             for name, other in charges.items()
             if name != kind
-            and other.target != charge.target
+            and set(other.target.split()).isdisjoint(charge.target.split())
             and charge.time - other.time < LINKED_FOR
         }
+
+
+def target_of(record: Row) -> str:
+    """Name a record's service by address and by domain, of which either may change."""
+    source, length = record["name_source"], int(record["domain_length"])
+    names = [] if source == NameSource.proxy and length else [address_text(record["dest_ip"])]
+    if length and source != NameSource.question:
+        names.append(name_text(record["name"])[-length:])
+    return " ".join(f"{name}/{record['dest_port']}" for name in names)
 
 
 def severity_of(signature: Signature, from_home: bool, does_harm: bool) -> int:

@@ -71,7 +71,7 @@ class Site:
         )
 
     def allowed_classes(self, records: Records) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-        """Return a bit for each KDD class that a record is no evidence of, and each entry's hits."""
+        """Return a bit for each KDD class that a record is no evidence of, and the hits."""
         allowed, hits = np.zeros(len(records), np.uint8), np.zeros(len(self.allowances), np.int64)
         _match(self._allow_list, records, allowed, hits)
         return allowed, hits

@@ -14,7 +14,7 @@ from wirewren.daemon.detection.kinds import KINDS
 from wirewren.daemon.detection.kinds.declaration import AlertKind
 from wirewren.daemon.detection.profiler import judging_by
 from wirewren.daemon.detection.site import Site
-from wirewren.daemon.scorer.ensembles import with_shipped_ensembles
+from wirewren.daemon.scorer.ensembles import taught_in, with_shipped_ensembles
 from wirewren.feature_extraction.schema import Records
 from wirewren.models.ensemble.scoring import Verdicts
 from wirewren.models.model import Model
@@ -47,6 +47,7 @@ class Scorer:
     def model(self, model: Model) -> None:
         self._model = with_shipped_ensembles(model)
         self.correlator.profiler.judge = judging_by(self._model.profiles or {})
+        self.correlator.taught = taught_in(self._model)
 
     @property
     def site(self) -> Site:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from dataclasses import replace
 
+from wirewren.daemon.detection.findings import Taught
 from wirewren.daemon.detection.kinds import VIEWS
 from wirewren.daemon.shipped import SHIPPED_MODEL
 from wirewren.models.model import Judge, Model
@@ -19,6 +20,16 @@ def with_shipped_ensembles(model: Model) -> Model:
     own = replace(model, profiles=usable)
     vars(own)["version"] = model.version
     return own.borrowing_from(_shipped())
+
+
+def taught_in(model: Model) -> Taught:
+    """A model that borrows every judge of profiles was trained on records, by its user."""
+    if not _shipped.cache_info().currsize:  # nothing has been borrowed
+        return Taught()
+    shipped = _shipped()
+    if any(judge is not (shipped.profiles or {})[n] for n, judge in (model.profiles or {}).items()):
+        return Taught()
+    return Taught(model.sensor is not shipped.sensor, model.flows is not shipped.flows)
 
 
 def _fits(name: str, judge: Judge) -> bool:

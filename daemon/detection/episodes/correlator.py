@@ -18,17 +18,18 @@ from wirewren.daemon.detection.episodes.table import (
     MAX_EPISODES,
     SUCCESSES,
     Stage,
+    class_of,
     new_table,
 )
 from wirewren.daemon.detection.finder import find_all, with_suspects
-from wirewren.daemon.detection.findings import Observations
+from wirewren.daemon.detection.findings import Observations, Taught
 from wirewren.daemon.detection.habits.sightings import SIGHTING, sight
 from wirewren.daemon.detection.kinds import KINDS, NOVEL, UNUSUAL
 from wirewren.daemon.detection.kinds.declaration import AlertKind, Signature
-from wirewren.daemon.detection.profiler import Judging, Profiler, Suspects
+from wirewren.daemon.detection.profiler import NO_SUSPECTS, Judging, Profiler, Suspects
 from wirewren.daemon.detection.profiles.table import MOST_RECORDS, Counting
 from wirewren.daemon.detection.profiles.view import About
-from wirewren.daemon.detection.severity import Charge, Dossiers, severity_of
+from wirewren.daemon.detection.severity import Charge, Dossiers, severity_of, target_of
 from wirewren.daemon.detection.site import Site
 from wirewren.feature_extraction.jit.hashing import Words
 from wirewren.feature_extraction.schema import RECORD, Records, Row, address_text
@@ -48,6 +49,7 @@ class EpisodeReport(NamedTuple):
     samples: Records
     closed: bool
     suspicion: Row
+    kdd_class: int
     signature: Signature
     severity: int
     related: dict[str, str]  # the ids of the same inside host's other alerts, by kind
@@ -77,7 +79,7 @@ class Correlator:
         max_episodes: int = MAX_EPISODES,
         kinds: Sequence[AlertKind] = KINDS,
     ) -> None:
-        self.site = site
+        self.site, self.taught = site, Taught()
         self.kinds = {kind.number: kind for kind in kinds}
         self.allowed: Counter[int] = Counter()  # hits, by place in the allow list
         self.profiler, self.dossiers = Profiler(kinds, judge), Dossiers()
@@ -128,8 +130,10 @@ class Correlator:
     def finish(self) -> Iterator[Report]:
         """The traffic has ended: close everything."""
         nothing = Observations(_NO_RECORDS, _NO_VERDICTS, _NO_SIGHTINGS, self.logins)
-        last = self.profiler.finish(self.now)
-        yield from self._proceed(nothing, last, find_all((), nothing), self.now)
+        no_findings = find_all((), nothing)
+        yield from self._proceed(nothing, self.profiler.finish(self.now), no_findings, self.now)
+        lifecycle.hurry(self.table, self.schedule, self.slots)
+        yield from self._proceed(nothing, NO_SUSPECTS, no_findings, self.now)
         slots, episodes = self.slots, self.table.episodes
         slots = slots[np.argsort(episodes["opened"][slots], kind="stable")]
         is_alerted = episodes["stage"][slots] == Stage.alerted
@@ -148,12 +152,14 @@ class Correlator:
 
     def _take(self, records: Records, verdicts: Records, until: int) -> Iterator[Report]:
         habits, allowed = self.profiler.habits, None
-        seen = Observations(records, verdicts, sight(habits, self.site, records), self.logins)
+        sightings = sight(habits, self.site, records)
+        seen = Observations(records, verdicts, sightings, self.logins, self.taught)
         findings = find_all(self.kinds.values(), seen)
         if self.site.allowances:
             allowed, hits = self.site.allowed_classes(records)
             self.allowed.update(dict(enumerate(hits.tolist())))
             classes = self.table.kinds["kdd_class"][findings["kind"]]
+            classes = np.where(classes, classes, findings["group"])
             findings = findings.compress(allowed[findings["record"]] >> classes & 1 == 0)
         suspects = self.profiler.count(Counting(records, seen.sightings, habits, until), allowed)
         return self._proceed(seen, suspects, findings, until)
@@ -190,21 +196,20 @@ class Correlator:
         related = self._link(kind, episode, samples[0]) if severity < 3 else {}
         yield EpisodeReport(
             self._time, kind, episode, samples, event == Event.end, self.table.suspicions[slot],
-            signature, 1 if related else severity, related,
+            class_of(self.table, episode), signature, 1 if related else severity, related,
         )  # fmt: skip
         lifecycle.note_report(self.table, self.schedule, event.value, slot, 0)
 
     def _link(self, kind: AlertKind, episode: Row, first: Row) -> dict[str, str]:
         """A host that was broken into has that against it, as well as what it does itself."""
         identity, time = f"{episode['id']:012x}", int(episode["latest"])
-        victim = address_text(first["dest_ip"])
         if episode["pool"] == SUCCESSES and episode["to_home"]:
+            victim = address_text(first["dest_ip"])
             self.dossiers.link(victim, _BROKEN_INTO, Charge(identity, time, ""))
         if not episode["from_home"] or episode["about"] != About.attacker:
             return {}
         host = address_text(episode["key"][:2].view(np.uint64))
-        charge = Charge(identity, time, f"{victim} {first['dest_port']}")
-        return self.dossiers.link(host, kind.name, charge)
+        return self.dossiers.link(host, kind.name, Charge(identity, time, target_of(first)))
 
     def _report_digest(self, kind: DigestKind) -> Iterator[Report]:
         digest = self.schedule.digests[kind]

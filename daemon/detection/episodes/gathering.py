@@ -11,12 +11,14 @@ from wirewren.daemon.detection.episodes.table import (
     KIND,
     LATEST,
     SAMPLES,
+    TYPICAL,
     EpisodeTable,
     Stage,
     find,
     set_key,
 )
 from wirewren.daemon.detection.findings import is_flagged
+from wirewren.daemon.detection.habits.contacts import mix
 from wirewren.daemon.detection.profiles.view import About
 from wirewren.feature_extraction.jit import step
 from wirewren.feature_extraction.jit.hashing import NONE
@@ -73,7 +75,9 @@ def belongs_to(
     if not (episode.findings or finding.weight) and episode.connections >= _LONGEST_LEAD:
         return False
     is_near = record.sensor_time - episode.touched <= kind.reach
-    return is_near and _is_related(table.bitmaps, episode, record, ends, finding.is_doubtful)
+    if not is_near or kind.about_victim or (episode.is_diffuse and not finding.is_doubtful):
+        return bool(is_near)
+    return _is_related(table.bitmaps, episode, record, ends, finding.is_doubtful)
 
 
 @step(forceinline=True)
@@ -81,6 +85,7 @@ def _count_ends(table: EpisodeTable, episode: Row, record: Row, attacker: Row, e
     victim, bitmaps = ends.victim, table.bitmaps
     # A digest reads only the lists, so folded episodes leave the bitmaps to the others.
     exact = episode.stage != Stage.folded
+    episode.observed += 1
     distinct.add(episode.attackers, bitmaps, signed(attacker[0]), signed(attacker[1]), exact)
     distinct.add(episode.victims, bitmaps, signed(victim[0]), signed(victim[1]), exact)
     if record.protocol_type < Protocol.icmp:
@@ -127,6 +132,20 @@ def _keep_sample(table: EpisodeTable, slot: int, record: Row) -> None:
 
 
 @step(forceinline=True)
+def _vote_for_ends(table: EpisodeTable, slot: int, record: Row) -> None:
+    """The same vote as for the signature, on the two hosts."""
+    episode: Row = table.episodes[slot]
+    if not episode.typical_lead:
+        table.samples[slot, TYPICAL] = record
+    typical: Row = table.samples[slot, TYPICAL]
+    differs = 0
+    for half in range(2):
+        differs |= signed(record.src_ip[half] ^ typical.src_ip[half])
+        differs |= signed(record.dest_ip[half] ^ typical.dest_ip[half])
+    episode.typical_lead += -1 if differs else 1
+
+
+@step(forceinline=True)
 def _vote(episode: Row, signature: int, weight: float) -> None:
     """Boyer and Moore's vote: it finds a signature that has most of the weight."""
     if signature != episode.signature and weight > episode.majority:
@@ -152,6 +171,7 @@ def _weigh(
         for sample in range(SAMPLES):
             zero(table.samples[slot, sample])
     _keep_sample(table, slot, record)
+    _vote_for_ends(table, slot, record)
     table.samples[slot, LATEST] = record
     episode.findings += 1
 
@@ -181,15 +201,29 @@ def add(table: EpisodeTable, slot: int, finding: Row, record: Row, verdict: Row)
             _count_verdict(episode, verdict)
     elif episode.findings:
         _keep_sample(table, slot, record)
+        _vote_for_ends(table, slot, record)
     else:
         episode.latest = episode.touched
+
+
+@step(forceinline=True)
+def _add_further_peer(table: EpisodeTable, episode: Row, suspicion: Row) -> None:
+    """The profiles of different peers or ports count different connections, so they add up."""
+    window = mix(mix(suspicion.profile, suspicion.since), episode.opened)
+    credit: Row = table.credits[row_of(table.credits, signed(episode.pool), CREDITS, window)]
+    gained = suspicion.connections - (credit.packets if credit.connection == window else 0)
+    credit.connection, credit.touched = window, suspicion.time
+    credit.packets = suspicion.connections
+    episode.earlier_totals[0] += gained
+    episode.connections += gained
+    episode.has_grown |= gained > 0
+    episode.is_shared = True
 
 
 @step(forceinline=True)
 def _raise_totals(episode: Row, suspicion: Row) -> None:
     """A profile has counted what came before its episode, and what made no context."""
     totals = suspicion.connections, suspicion.packets, suspicion.refused_logins
-    episode.profile = episode.profile or suspicion.profile
     is_own = episode.profile == suspicion.profile
     if is_own:
         for at in range(len(totals)):
@@ -218,13 +252,18 @@ def add_suspicion(
     # A busy subject's profile is older than the attack. Where there is context, that knows better.
     if 2 * episode.connections < suspicion.connections:
         episode.start_time = min(episode.start_time, suspicion.start_time)
+        episode.is_diffuse = True
     episode.end_time = max(episode.end_time, record.end_time)
-    _raise_totals(episode, suspicion)
+    episode.profile = episode.profile or suspicion.profile
+    is_further_peer = suspicion.about == About.pair and suspicion.profile != episode.profile
+    if is_further_peer:
+        _add_further_peer(table, episode, suspicion)
+    else:
+        _raise_totals(episode, suspicion)
     _touch(episode, signed(record.sensor_time))
     if not episode.findings:
         episode.about = About.attacker.value if suspicion.about == About.pair else suspicion.about
     _weigh(table, slot, finding, record, 1.0, signed(suspicion.time))
-    episode.has_grown |= suspicion.does_harm and not episode.does_harm
     episode.does_harm |= suspicion.does_harm
     episode.verdicts += 1
     episode.only_novel += suspicion.only_novel
@@ -232,5 +271,6 @@ def add_suspicion(
         episode.agreed[at] += suspicion.agreed[at]
     kept: Row = table.suspicions[slot]
     is_same = kept.profile == suspicion.profile
-    if suspicion.size >= kept.size * (1.0 if is_same else 1.5):
+    # A reason names the first sample's peer, so it must not quote another's counts.
+    if suspicion.size >= kept.size * (1.0 if is_same else 1.5) and not is_further_peer:
         table.suspicions[slot] = suspicion

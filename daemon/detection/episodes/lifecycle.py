@@ -14,12 +14,18 @@ import numpy as np
 from wirewren.daemon.detection.ends import ends_of
 from wirewren.daemon.detection.episodes import gathering
 from wirewren.daemon.detection.episodes.digest import ALLOWANCE, DIGEST, HOUR, DigestKind, absorb
-from wirewren.daemon.detection.episodes.subjects import set_key_of_suspicion
+from wirewren.daemon.detection.episodes.subjects import (
+    has_another_alert,
+    joins_a_network,
+    set_key_of_suspicion,
+)
 from wirewren.daemon.detection.episodes.table import (
     KIND,
+    LATEST,
     SUCCESSES,
     EpisodeTable,
     Stage,
+    class_of,
     find,
     give_back_bitmaps,
     least_valuable,
@@ -43,8 +49,11 @@ from wirewren.feature_extraction.schema.absence import only_answers
 
 ENOUGH = 0.95  # evidence: 1, less what fades while the last pieces come in
 _SHORTEST_MEMORY = 20 * SECOND
-# A growing episode is reported again after each of these pauses, and then at its kind's pace.
+# A growing episode is reported again after each of these pauses, and then at its kind's pace,
+# until a quarter of its age is longer than that.
 _UPDATE_PAUSES = SECOND * np.array([10, 30, 90])
+_LONGEST_PAUSE = 6 * HOUR
+_GAPS = 64  # a slow attack is over only after this many of its longest, or as long as it has lasted
 _SETTLED = 5 * SECOND  # of silence, beyond twice its longest gap: it seems to be over
 
 _DIGESTS = len(DigestKind)  # their timers come before the episodes'
@@ -89,7 +98,10 @@ def _end_of(table: EpisodeTable, episode: Row) -> int:
     """Return when an episode closes, unless more comes."""
     kind: Row = table.kinds[episode.key[KIND]]
     if episode.stage != Stage.gathering:
-        return signed(episode.latest + kind.quiet)
+        patience = min(_GAPS * episode.longest_gap, episode.latest - episode.opened, _LONGEST_PAUSE)
+        return signed(episode.latest + max(kind.quiet, patience))
+    if episode.deferred_until:
+        return signed(episode.deferred_until)
     if not episode.findings:
         return signed(episode.latest + kind.reach + 1)
     # A stray record or two are forgotten sooner, lest they be taken for an attack's start.
@@ -100,7 +112,8 @@ def _end_of(table: EpisodeTable, episode: Row) -> int:
 @step(forceinline=True)
 def _update_of(table: EpisodeTable, episode: Row) -> int:
     """Return when the totals of an alert that has grown are to be reported."""
-    pause = table.kinds[episode.key[KIND]]["pace"]
+    by_age = min((episode.reported_at - episode.opened) // 4, _LONGEST_PAUSE)
+    pause = max(table.kinds[episode.key[KIND]]["pace"], by_age)
     if episode.reports <= len(_UPDATE_PAUSES):
         pause = _UPDATE_PAUSES[episode.reports - 1]
     settled = max(episode.touched + 2 * episode.longest_gap, episode.reported_at) + _SETTLED
@@ -158,7 +171,7 @@ def _alert_or_fold(table: EpisodeTable, schedule: Schedule, slot: int) -> Event:
 @step()
 def _absorb(table: EpisodeTable, schedule: Schedule, slot: int) -> None:
     episode: Row = table.episodes[slot]
-    kdd_class = table.kinds[episode.key[KIND]]["kdd_class"]
+    kdd_class = class_of(table, episode)
     absorb(schedule.digests[episode.digest], episode, kdd_class, table.samples[slot, 0])
 
 
@@ -179,11 +192,25 @@ def _close(table: EpisodeTable, schedule: Schedule, slot: int) -> Event:
     return Event.none
 
 
+@step()
+def _stop_deferring(table: EpisodeTable, schedule: Schedule, slot: int) -> Event:
+    episode: Row = table.episodes[slot]
+    episode.deferred_until = 0
+    if has_another_alert(table, episode, ends_of(table.samples[slot, LATEST], False)):
+        _forget(table, schedule, slot)
+        return Event.none
+    event = _alert_or_fold(table, schedule, slot)
+    _set_timer_of(table, schedule, slot)
+    return event
+
+
 @step(forceinline=True)
 def _ring(table: EpisodeTable, schedule: Schedule, slot: int) -> Event:
     episode: Row = table.episodes[slot]
     now = schedule.clock.now
     if now >= _end_of(table, episode):
+        if episode.deferred_until:
+            return _stop_deferring(table, schedule, slot)
         return _close(table, schedule, slot)
     if episode.stage == Stage.alerted and episode.has_grown and now >= _update_of(table, episode):
         return Event.update
@@ -200,6 +227,10 @@ def _set_key_of(table: EpisodeTable, finding: Row, record: Row) -> bool:
     if finding.may_be_an_answer and gathering.answers_a_known_attack(table, ends):
         return False
     set_key(table, ends.victim if about_victim else ends.attacker, kind, signed(finding.group))
+    if not finding.weight and table.state.networks >> kind & 1:
+        own = find(table)
+        if own == NONE or not table.episodes[own]["findings"]:
+            joins_a_network(table, kind, ends)
     if finding.needs_an_alert:
         slot = find(table)
         if slot == NONE or not table.episodes[slot]["findings"]:
@@ -254,7 +285,7 @@ def _take_in(
         slot = start(table, pool, record, now)
 
     episode: Row = table.episodes[slot]
-    had_findings, had_grown = episode.findings > 0, episode.has_grown
+    had_findings, had_grown, did_harm = episode.findings > 0, episode.has_grown, episode.does_harm
     if not had_findings:
         episode.from_home, episode.to_home = from_home, to_home
         episode.about = About.victim if about_victim else About.attacker
@@ -262,10 +293,17 @@ def _take_in(
         gathering.add_suspicion(table, slot, finding, record, suspects.suspicions[place])
     else:
         gathering.add(table, slot, finding, record, seen.verdicts[finding.record])
+        episode.peer = seen.sightings[finding.record]["peer"]
     if not episode.due or not (had_findings or is_context):
         _set_timer_of(table, schedule, slot)
     if episode.stage == Stage.gathering and episode.evidence >= ENOUGH:
-        return True, _alert_or_fold(table, schedule, slot), slot
+        if not table.kinds[kind]["defers"]:
+            return True, _alert_or_fold(table, schedule, slot), slot
+        if not episode.deferred_until:
+            episode.deferred_until = schedule.clock.now + table.kinds[kind]["defers"]
+            _set_timer_of(table, schedule, slot)
+    if episode.stage == Stage.alerted and episode.does_harm and not did_harm:
+        return True, Event.update, slot
     if episode.stage == Stage.alerted and episode.has_grown and not had_grown:
         _set_timer_of(table, schedule, slot)
     return True, Event.none, NONE
@@ -345,6 +383,16 @@ def note_report(table: EpisodeTable, schedule: Schedule, event: int, slot: int, 
         episode.reports += 1
         episode.reported_at, episode.has_grown = schedule.clock.now, False
         _set_timer_of(table, schedule, slot)
+
+
+@kernel()
+def hurry(table: EpisodeTable, schedule: Schedule, slots: Words) -> None:
+    """The traffic has ended, so those that defer have nothing to wait for."""
+    for slot in slots:
+        episode: Row = table.episodes[slot]
+        if episode.deferred_until:
+            episode.deferred_until = schedule.clock.now
+            _set_timer_of(table, schedule, slot)
 
 
 @kernel()

@@ -1,4 +1,4 @@
-"""Which episode a suspicion belongs to, and when it is no news."""
+"""Which episode a finding belongs to, and when it is no news."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 
 from wirewren.daemon.detection.ends import Ends
 from wirewren.daemon.detection.episodes import distinct
-from wirewren.daemon.detection.episodes.table import GROUP, EpisodeTable, find, set_key
+from wirewren.daemon.detection.episodes.table import GROUP, KIND, EpisodeTable, Stage, find, set_key
 from wirewren.daemon.detection.habits.contacts import DAY, MEMORY, contact, mix, seconds_of, visit
 from wirewren.daemon.detection.habits.home import network_of
 from wirewren.daemon.detection.profiles.view import About
@@ -18,6 +18,7 @@ from wirewren.feature_extraction.schema import Row
 PEERS_A_DAY = 3  # with an alert each, for one host and kind. Any more share one
 GROWTH = 4  # of a profile, beyond which it is no longer the habit that it was
 _NETWORK, _OTHER_PEERS = -1, -2  # groups
+_GROUPS = 3  # that one source may have of a kind, apart from those of its peers
 _STEPS = 16  # of a stored size, for each doubling
 
 
@@ -42,10 +43,54 @@ def _peers_of(table: EpisodeTable, suspicion: Row, kind: int) -> Row:
 
 
 @step(forceinline=True)
+def _lists(table: EpisodeTable, hosts: Row, address: Row) -> bool:
+    return distinct.has(hosts, table.bitmaps, signed(address[0]), signed(address[1]))
+
+
+@step()
+def _network_slot(table: EpisodeTable, kind: int, ends: Ends) -> int:
+    """Return the episode about a whole network that takes in what these ends do, or NONE.
+
+    The hosts of one subnet have only the same scan in common if they try the same ports.
+    """
+    if not table.state.networks >> kind & 1:
+        return signed(NONE)
+    about_victim = table.kinds[kind]["about_victim"]
+    _set_key_of_network(table, ends.victim if about_victim else ends.attacker, kind, about_victim)
+    slot = _alerted_slot(table)
+    if slot == NONE or about_victim:
+        return slot
+    is_alike = distinct.has(table.episodes[slot]["ports"], table.bitmaps, 0, signed(ends.port))
+    return slot if is_alike else signed(NONE)
+
+
+@step()
+def joins_a_network(table: EpisodeTable, kind: int, ends: Ends) -> bool:
+    """If a network's episode takes in what one host's would, put its key in place of the host's."""
+    key = table.key
+    high, low, group = key[0], key[1], key[GROUP]
+    if not group and _network_slot(table, kind, ends) != NONE:
+        return True
+    key[0], key[1], key[GROUP] = high, low, group
+    return False
+
+
+@step(forceinline=True)
+def _explains(table: EpisodeTable, slot: int, suspicion: Row, ends: Ends) -> bool:
+    """A flood explains what its own sources do. One from a single source may be that very thing."""
+    episode: Row = table.episodes[slot]
+    if episode.about != About.victim and episode.about != About.victims:
+        return _lists(table, episode.victims, ends.victim)
+    if suspicion.about == About.pair:
+        return _lists(table, episode.attackers, ends.attacker)
+    is_one_of_many = episode.about == About.victims and episode.attackers.count > 1
+    return bool(is_one_of_many and episode.from_home == suspicion.from_home)
+
+
+@step(forceinline=True)
 def _is_part_of_another(table: EpisodeTable, suspicion: Row, kind: int, ends: Ends) -> bool:
-    if suspicion.about == About.victim and table.kinds[kind]["about_victim"]:
-        _set_key_of_network(table, ends.victim, kind, True)
-        return _alerted_slot(table) != NONE
+    if table.kinds[kind]["about_victim"]:
+        return False
     explaining = signed(table.kinds[kind]["explained_by"])
     if suspicion.about == About.victim or suspicion.about == About.attackers:
         explaining |= 1 << kind  # the many sources may be one that has its own alert
@@ -55,11 +100,27 @@ def _is_part_of_another(table: EpisodeTable, suspicion: Row, kind: int, ends: En
                 about_victim = table.kinds[other]["about_victim"]
                 set_key(table, ends.victim if about_victim else ends.attacker, other, group)
                 slot = _alerted_slot(table)
-                if slot != NONE:
-                    victims = table.episodes[slot]["victims"]
-                    high, low = signed(ends.victim[0]), signed(ends.victim[1])
-                    if group or distinct.has(victims, table.bitmaps, high, low):
-                        return True
+                if slot == NONE and about_victim:
+                    slot = _network_slot(table, other, ends)
+                if slot != NONE and (group or _explains(table, slot, suspicion, ends)):
+                    return True
+    return False
+
+
+@step()
+def has_another_alert(table: EpisodeTable, episode: Row, ends: Ends) -> bool:
+    """Say whether an alert of another kind is about this attacker, or its victim's flood."""
+    for kind in range(1, len(table.kinds)):
+        if kind == episode.key[KIND]:
+            continue
+        if _network_slot(table, kind, ends) != NONE:
+            return True
+        subject = ends.victim if table.kinds[kind]["about_victim"] else ends.attacker
+        for group in range(_OTHER_PEERS, _GROUPS + 1):
+            set_key(table, subject, kind, episode.peer if group == _GROUPS else group)
+            slot = find(table)
+            if slot != NONE and table.episodes[slot]["stage"] != Stage.gathering:
+                return True
     return False
 
 
@@ -94,6 +155,8 @@ def set_key_of_suspicion(table: EpisodeTable, suspicion: Row, kind: int, ends: E
     has_alert = _alerted_slot(table) != NONE
     if is_covered and not has_alert:
         return False
+    if not has_alert and joins_a_network(table, kind, ends):
+        return True
     is_one_more = suspicion.about == About.pair and not has_alert
     if is_one_more and _peers_of(table, suspicion, kind).note >= PEERS_A_DAY:
         table.key[GROUP], is_one_more = _OTHER_PEERS, False
@@ -101,6 +164,8 @@ def set_key_of_suspicion(table: EpisodeTable, suspicion: Row, kind: int, ends: E
     if _is_a_habit(table, suspicion, has_alert):
         table.state.habitual += 1
         return False
+    if suspicion.about == About.attackers or suspicion.about == About.victims:
+        table.state.networks |= 1 << kind
     if is_one_more:
         _peers_of(table, suspicion, kind).note += 1
     return True

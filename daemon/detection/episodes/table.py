@@ -30,8 +30,9 @@ _HABITS = 1 << 16
 _CANDIDATES = 8  # episodes compared when one must be given up
 
 SUCCESSES = 0  # their pool
-# An episode's samples are its first record with weight, the next few, and the latest with weight.
-LATEST, SAMPLES = 4, 5
+# An episode's samples are its first record with weight, the next few, the latest with weight, and
+# one between the two hosts that most of its records are between.
+LATEST, TYPICAL, SAMPLES = 4, 5, 6
 # The words of a key. Only a success has the last two, which are its victim's address.
 KIND, GROUP = 2, 3
 
@@ -61,6 +62,8 @@ EPISODE = np.dtype(
         ("packets", "i8"),
         ("refused_logins", "i8"),
         ("findings", "i8"),  # those with weight
+        ("observed", "i8"),  # records whose ends it has counted. A profile may know of more
+        ("typical_lead", "i8"),  # in the vote for the typical sample
         ("verdicts", "i8"),  # those of them that the ensemble flagged
         ("agreed", "3i8"),  # verdicts whose class each detector also gave
         ("only_novel", "i8"),
@@ -75,6 +78,8 @@ EPISODE = np.dtype(
         ("reported_at", "i8"),
         ("reported_connections", "i8"),  # in a digest
         ("due", "i8"),
+        ("deferred_until", "i8"),  # 0 unless its evidence suffices, and its kind defers
+        ("peer", "i8"),  # of its latest record
         ("previous", "i4"),  # in its pool's ring
         ("next", "i4"),
         ("pool", "i2"),
@@ -86,6 +91,8 @@ EPISODE = np.dtype(
         ("to_home", "?"),
         ("is_grave", "?"),
         ("does_harm", "?"),
+        ("is_diffuse", "?"),  # so that context need have nothing in common with the rest
+        ("is_shared", "?"),  # by several peers of one host
         ("has_grown", "?"),  # since it was last reported
         ("attackers", DISTINCT),
         ("victims", DISTINCT),
@@ -96,13 +103,17 @@ EPISODE = np.dtype(
 
 CREDIT = np.dtype([*OWNER, ("weight", "f8"), ("packets", "i8"), ("refused", "i8")])
 _POOL = np.dtype([("count", "i8"), ("oldest", "i8")])
-_STATE = np.dtype([(name, "i8") for name in ("limit", "made", "spare", "evicted", "habitual")])
+# `networks` has a bit for each kind that has had an episode about a whole network.
+_STATE = np.dtype(
+    [(name, "i8") for name in ("limit", "made", "spare", "evicted", "habitual", "networks")]
+)
 _KIND = np.dtype(
     [
         ("half_life", "i8"),
         ("quiet", "i8"),
         ("reach", "i8"),
         ("pace", "i8"),
+        ("defers", "i8"),
         ("explained_by", "i8"),  # a bit for each kind
         ("kdd_class", "u1"),
         ("about_victim", "?"),
@@ -132,7 +143,8 @@ class EpisodeTable(NamedTuple):
 def new_table(kinds: Sequence[AlertKind], limit: int) -> EpisodeTable:
     rows = np.zeros(max(kind.number for kind in kinds) + 1, _KIND)
     for kind in kinds:
-        times = (SECOND * each for each in (kind.half_life, kind.quiet, kind.reach, kind.pace))
+        seconds = kind.half_life, kind.quiet, kind.reach, kind.pace, kind.defers
+        times = (SECOND * each for each in seconds)
         explained_by = sum(1 << other.number for other in kinds if other.name in kind.explained_by)
         traits = kind.is_about_victim, kind.is_noise_from_outside, kind.provokes_answers
         rows[kind.number] = (*times, explained_by, kind.kdd_class, *traits)
@@ -146,7 +158,7 @@ def new_table(kinds: Sequence[AlertKind], limit: int) -> EpisodeTable:
         np.zeros(pools, _POOL),
         aligned_zeros(pools * CREDITS, CREDIT),
         distinct.new_bitmaps(max(limit // _EPISODES_PER_BITMAP, 3)),
-        np.array([(limit, 0, 0, 0, 0)], _STATE)[0],
+        np.array([(limit, 0, 0, 0, 0, 0)], _STATE)[0],
         rows,
         hashing.new_index(pools * limit),
         hashing.new_secret(),
@@ -157,6 +169,12 @@ def new_table(kinds: Sequence[AlertKind], limit: int) -> EpisodeTable:
 @step(forceinline=True)
 def pool_of(kind: int, is_inside: bool) -> int:
     return 2 * kind - int(is_inside)
+
+
+@step(forceinline=True)
+def class_of(table: EpisodeTable, episode: Row) -> int:
+    declared = signed(table.kinds[episode["key"][KIND]]["kdd_class"])
+    return declared or signed(episode["key"][GROUP])
 
 
 @step(forceinline=True)
@@ -257,7 +275,7 @@ def restart(table: EpisodeTable, slot: int, record: Row, now: int) -> None:
     distinct.clear(episode.attackers, table.bitmaps)
     distinct.clear(episode.victims, table.bitmaps)
     distinct.clear(episode.ports, table.bitmaps)
-    episode.connections = episode.packets = episode.refused_logins = 0
+    episode.connections = episode.packets = episode.refused_logins = episode.observed = 0
     _begin_at(episode, record, now)
 
 

@@ -17,6 +17,7 @@ from wirewren.daemon.detection.kinds import (
     root,
     scan,
     spoofing,
+    taught,
 )
 from wirewren.daemon.detection.kinds.declaration import AlertKind, Signature, Technique
 from wirewren.models.classes import TrafficClass
@@ -47,6 +48,11 @@ _BAD, _LEAK = "Potentially Bad Traffic", "Large Scale Information Leak"
 _MALWARE = "Malware Command and Control Activity Detected"
 _HOUR = 3600
 
+# An episode of any kind is `unusual` if no detector knew what it saw, only that it was not normal.
+# A `digest` sums up episodes that were folded.
+UNUSUAL, DIGEST = "unusual", "digest"
+NOVEL = Signature(1990041, "Traffic unlike any seen before", _BAD, 3, 3)
+
 KINDS = (
     AlertKind(
         "scan", 1, TrafficClass.probe,
@@ -55,7 +61,8 @@ KINDS = (
             Signature(1990002, "Scan from outside", _SCAN, 3, 3, _SCANNING),
             Signature(paths.SIGNATURE, "Scan of a web server's paths", _SCAN, 2, 3, _WORDLIST),
         ),
-        (scan.TARGETS, paths.PATHS), scan.find, reach=20, provokes_answers=True,
+        (scan.TARGETS, paths.PATHS), scan.find, reach=20, explained_by=("flood",),
+        provokes_answers=True,
     ),
     AlertKind(
         "flood", 2, TrafficClass.dos,
@@ -86,7 +93,7 @@ KINDS = (
             Signature(1990021, "Password guessing", _USER, 2, 3, _BRUTE_FORCE),
             Signature(
                 break_in.LOGIN, "Password guessing, then a login", _USER, 1, 1, _BRUTE_FORCE,
-                fact="The source was refused again and again, and then let in.",
+                fact="After many short sessions, the source had one that was far longer.",
             ),
         ),
         (guessing.TRIES,), guessing.find,
@@ -140,12 +147,9 @@ KINDS = (
         (Signature(1990111, "ARP spoofing", _BAD, 2, 2, _POISONING),),
         (spoofing.CLAIMS,),
     ),
+    AlertKind(UNUSUAL, 12, TrafficClass.normal, (NOVEL,), find=taught.find, defers=60),
 )  # fmt: skip
 
-# Two more kinds have no findings of their own. An episode is `unusual` if no detector knew any of
-# its records, and a `digest` sums up episodes that were folded.
-UNUSUAL, DIGEST = "unusual", "digest"
-NOVEL = Signature(1990041, "Traffic unlike any seen before", _BAD, 3, 3)
 NOISE_DIGEST = Signature(1990051, "Hourly digest of probing from outside", _SCAN, 3, 3, _SCANNING)
 STORM_DIGEST = Signature(1990052, "Hourly digest of an alert storm", _BAD, 1, 1)
 
@@ -153,5 +157,5 @@ VIEWS = {view.name: (kind, view) for kind in KINDS for view in kind.views}
 # Every signature, with the name of its kind.
 SIGNATURES = {
     **{signature: kind.name for kind in KINDS for signature in kind.signatures},
-    **{NOVEL: UNUSUAL, NOISE_DIGEST: DIGEST, STORM_DIGEST: DIGEST},
+    **{NOISE_DIGEST: DIGEST, STORM_DIGEST: DIGEST},
 }

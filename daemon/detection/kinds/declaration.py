@@ -39,7 +39,7 @@ class AlertKind:
 
     name: str  # EVE's `metadata.kind`
     number: int  # from 1. It is a part of checkpoints and of alerts' ids, so it never changes
-    kdd_class: TrafficClass  # the nearest
+    kdd_class: TrafficClass  # the nearest; `normal` if each finding's group is its class
     signatures: tuple[Signature, ...]
     views: tuple[View, ...] = ()  # the profiles that show it
     find: Callable[[Observations, Findings], None] | None = None  # what single records show
@@ -49,6 +49,7 @@ class AlertKind:
     reach: int = 1800  # how far from the rest of an episode context may lie, to count in the totals
     pace: int = 300  # between the updates of an episode that goes on
     explained_by: tuple[str, ...] = ()  # kinds whose alert for the same two hosts stands for it
+    defers: int = 0  # how long it waits for any other alert to cover its source
     is_noise_from_outside: bool = True  # so it folds into a digest early
     provokes_answers: bool = False  # which may then look like an attack themselves
 
