@@ -2,7 +2,7 @@
 
 They use the tests' harness, and need what `.ci/services` installs. `speed` and `soak` also need
 root and tcpreplay: they replay on a cable between two network namespaces with no route out.
-`outage` needs root, to capture on loopback.
+`outage` needs root, to capture on loopback. `state` needs only the broker.
 """
 
 import sys

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -45,6 +46,8 @@ class Profiler:
     def __init__(self, kinds: Sequence[AlertKind], judge: Judging) -> None:
         self.judge = judge
         self.habits = new_habits()
+        self.judged: Counter[str] = Counter()  # readings, by view
+        self.flagged: Counter[str] = Counter()
         self._views = [(kind, view) for kind in kinds for view in kind.views]
         self.tables = {
             view.name: new_profiles(
@@ -99,6 +102,8 @@ class Profiler:
         columns = {"topic": readings.heads["subject"], **view.measure(readings)}
         verdicts = self.judge(view, readings, columns)
         chosen = np.flatnonzero((verdicts["class"] > 0) | columns.get("is_extreme", False))
+        self.judged[view.name] += count
+        self.flagged[view.name] += len(chosen)
         if len(chosen):
             suspicions = suspicions_of(view, readings, columns, verdicts, kind.is_about_victim)
             numbers = np.full(len(chosen), kind.number, np.uint8)

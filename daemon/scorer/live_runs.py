@@ -60,6 +60,10 @@ class LiveRuns:
         return time.time() - self._clashed < _CLASH_SECONDS
 
     @property
+    def is_any(self) -> bool:
+        return bool(self._runs)
+
+    @property
     def is_holding(self) -> bool:
         return any(run.held for run in self._runs.values())
 

@@ -9,14 +9,16 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Sequence
+from concurrent import futures
 
 from wirewren.daemon.alerts.outputs import Outputs
 from wirewren.daemon.archive.intake import open_archive
 from wirewren.daemon.kafka.connection import Connection
 from wirewren.daemon.kafka.producer import MemoryQueue
 from wirewren.daemon.kafka.wire.batch import Batch
+from wirewren.daemon.scorer.background import in_the_background
 from wirewren.daemon.scorer.checkpoint_file import CheckpointFile
-from wirewren.daemon.scorer.partition import Partition
+from wirewren.daemon.scorer.partition import DISK_BYTES_PER_SECOND, Partition, checkpoint_samples
 from wirewren.daemon.scorer.policy import Policy
 from wirewren.daemon.service.faults import Component
 from wirewren.daemon.service.loop import Service
@@ -24,6 +26,7 @@ from wirewren.daemon.service.metrics import Metric, Sample
 from wirewren.feature_extraction.errors import InputError
 
 _SAMPLE_SECONDS = 0.5
+_SAVE_PATIENCE_SECONDS = 20  # at a stop, with each of two checkpoints
 
 _log = logging.getLogger(__name__)
 
@@ -46,6 +49,7 @@ class LocalScoring:
         self._file = CheckpointFile(settings)
         self._partition = Partition(0, self._file.load(self.policy), None)
         self._checkpoint_count = 0
+        self._saving: futures.Future[int] | None = None  # it gives the records that it covers
         self._save_failed = False
         self._sampled = 0.0
         topic = settings.kafka.alerts_topic
@@ -74,20 +78,34 @@ class LocalScoring:
         if batches:
             self._partition.advance(0, gave_output=bool(alerts))
         self._archive.turn()
-        if self._partition.is_due:
-            self._save()
+        self.await_checkpoint(0)
+        if self._partition.is_due and not self._saving and self._is_sent and self._outputs.settle():
+            self._archive.settle(self._partition.unsaved_sensors)
+            self._begin_checkpoint()
         if time.monotonic() - self._sampled >= _SAMPLE_SECONDS:
             self._sample()
+
+    def await_checkpoint(self, seconds: float = _SAVE_PATIENCE_SECONDS) -> bool:
+        """Wait for the one that is being written, if any. Say whether that is over."""
+        if self._saving and futures.wait([self._saving], seconds).done:
+            saving, self._saving = self._saving, None
+            self._conclude(saving)
+        return self._saving is None
 
     def close(self) -> None:
         """There may be no next start, so episodes close with their totals."""
         for sensor in self._partition.state.sensors.values():
-            self._outputs.write(sensor.close_episodes())
+            self._outputs.write(sensor.finish())
         self._archive.settle(self._partition.unsaved_sensors if self._may_wait else ())
         self._archive.close()
         self._service.drain(lambda: self._is_sent and self._archive.is_closed)
         is_output = self._is_sent and self._outputs.settle()
-        if not (is_output and self._write_checkpoint()):
+        if self.await_checkpoint() and is_output:
+            self._begin_checkpoint()
+            is_saved = self.await_checkpoint() and not self._save_failed
+        else:
+            is_saved = False
+        if not is_saved:
             _log.warning("no last checkpoint: the next start will go on from an earlier one")
         if self._send_queue:
             self._send_queue.producer.close()
@@ -110,28 +128,31 @@ class LocalScoring:
             self._followed = policy
             self._partition.state.follow(policy)
 
-    def _save(self) -> None:
-        if self._is_sent and self._outputs.settle():
-            self._archive.settle(self._partition.unsaved_sensors)
-            if not self._write_checkpoint():
-                self._partition.advance(0, gave_output=True)  # so that it is soon tried again
+    def _begin_checkpoint(self) -> None:
+        finish = self._partition.begin_checkpoint(DISK_BYTES_PER_SECOND)
+        records = self._taken_records
 
-    def _write_checkpoint(self) -> bool:
+        def save() -> int:
+            self._file.save(finish().state)
+            return records
+
+        self._saving = in_the_background("checkpoint", save)
+
+    def _conclude(self, saving: futures.Future[int]) -> None:
         try:
-            self._file.save(self._partition.checkpoint().state)
+            self.stored_records = saving.result()
         except OSError as error:
             self._save_failed = True
             self._service.faults.report(
                 Component.state_dir,
                 f"{self._file.path}: {error.strerror}; a restart would forget recent episodes",
             )
-            return False
+            self._partition.advance(0, gave_output=True)  # so that it is soon tried again
+            return
         if self._save_failed:
             self._save_failed = False
             self._service.faults.clear(Component.state_dir)
         self._checkpoint_count += 1
-        self.stored_records = self._taken_records
-        return True
 
     def _sample(self) -> None:
         self._sampled = time.monotonic()
@@ -143,6 +164,7 @@ class LocalScoring:
             ),
             *self._outputs.samples(),
             *self._archive.samples(),
+            *checkpoint_samples([self._partition]),
             Metric.checkpoints_total.sample(self._checkpoint_count),
             Metric.checkpoints_lost_total.sample(self._file.lost),
         ]

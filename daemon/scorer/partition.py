@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import time
+from collections.abc import Callable, Collection, Iterator
 
 from wirewren.daemon.alerts.alert import Alert
 from wirewren.daemon.kafka.checkpoints import Checkpoint
@@ -11,13 +13,14 @@ from wirewren.daemon.kafka.wire.batch import Batch
 from wirewren.daemon.scorer.partition_state import PartitionState
 from wirewren.daemon.scorer.policy import Policy
 from wirewren.daemon.scorer.snapshot import NewerSnapshotError, SnapshotError
+from wirewren.daemon.service.metrics import Metric, Sample
 from wirewren.feature_extraction.errors import InputError
 
 # How long a change may go without a checkpoint. What is output in that time may be repeated.
 AFTER_OUTPUT_SECONDS, AFTER_RECORDS_SECONDS, AFTER_HEARTBEATS_SECONDS = 0.5, 5.0, 60.0
 # A large state is saved less often, so that neither the scorer nor the broker is kept busy by it.
 _REST_PER_SECOND_SPENT = 20
-_BYTES_PER_SECOND = 200_000
+BROKER_BYTES_PER_SECOND, DISK_BYTES_PER_SECOND = 200_000, 1_000_000
 
 
 class Partition:
@@ -25,6 +28,7 @@ class Partition:
         self.number, self.state = number, state
         self.position = position  # None before the first message
         self.unsaved_sensors: set[str] = set()  # those heard since the last checkpoint
+        self.checkpoint_bytes, self.longest_pause = 0, 0.0
         self._due: float | None = None
         self._rested = 0.0
 
@@ -57,16 +61,32 @@ class Partition:
             self._save_within(AFTER_OUTPUT_SECONDS)
         return alerts
 
-    def checkpoint(self) -> Checkpoint:
-        began, state = time.monotonic(), self.state.snapshot()
-        rest = (time.monotonic() - began) * _REST_PER_SECOND_SPENT
-        self._due, self._rested = None, began + max(rest, len(state) / _BYTES_PER_SECOND)
+    def begin_checkpoint(self, bytes_per_second: int) -> Callable[[], Checkpoint]:
+        """Copy the state. Return the slow rest of the work, which any thread may do."""
+        began, copy, position = time.monotonic(), self.state.copy(), self.position or Position(0)
+        pause = time.monotonic() - began
+        self._due, self._rested = None, math.inf
+        self.longest_pause = max(self.longest_pause, pause)
         self.unsaved_sensors.clear()
-        return Checkpoint(self.position or Position(0), state)
+
+        def finish() -> Checkpoint:
+            packing, state = time.thread_time(), copy.pack()
+            rest = (pause + time.thread_time() - packing) * _REST_PER_SECOND_SPENT
+            self._rested = began + max(rest, len(state) / bytes_per_second)
+            self.checkpoint_bytes = len(state)
+            return Checkpoint(position, state)
+
+        return finish
 
     def _save_within(self, seconds: float) -> None:
         due = time.monotonic() + seconds
         self._due = due if self._due is None else min(self._due, due)
+
+
+def checkpoint_samples(partitions: Collection[Partition]) -> Iterator[Sample]:
+    yield Metric.checkpoint_bytes.sample(sum(each.checkpoint_bytes for each in partitions))
+    pause = max((each.longest_pause for each in partitions), default=0)
+    yield Metric.checkpoint_pause_seconds.sample(pause)
 
 
 def resumed(

@@ -53,7 +53,7 @@ class PartitionState:
         if sensor not in self.sensors:
             if len(self.sensors) >= MAX_SENSORS:
                 self.evicted += 1
-                alerts += self._forget(min(self.sensors.values(), key=lambda state: state.heard))
+                alerts += self._forget(min(self.sensors.values(), key=_worth))
             self.sensors[sensor] = SensorState(sensor, self._policy, self._may_clash)
         return alerts + self.sensors[sensor].take(batch)
 
@@ -66,10 +66,14 @@ class PartitionState:
         return [alert for state in silent for alert in self._forget(state)]
 
     def snapshot(self) -> bytes:
+        return self.copy().pack()
+
+    def copy(self) -> SnapshotWriter:
         writer = SnapshotWriter()
         sensors = {name: state.save(writer) for name, state in self.sensors.items()}
         zeek = {"zeek": self.zeek.save(writer)} if self.zeek else {}
-        return writer.finish({"sensors": sensors, **zeek})
+        writer.add_outline({"sensors": sensors, **zeek})
+        return writer
 
     def _restore(self, snapshot: SnapshotReader) -> None:
         try:
@@ -84,6 +88,11 @@ class PartitionState:
     def _forget(self, state: SensorState) -> list[Alert]:
         self.evicted += state.evicted_streams
         return self.sensors.pop(state.sensor).finish()
+
+
+def _worth(state: SensorState) -> tuple[bool, float]:
+    """A sensor whose captures have all ended has no habits to lose."""
+    return state.has_habits, state.heard
 
 
 def samples_of(partitions: Iterable[PartitionState]) -> Iterator[Sample]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wirewren.daemon.detection.site import Site
+from wirewren.daemon.detection.site import Allowance, Site
 from wirewren.daemon.scorer import Scorer
 from wirewren.daemon.scorer.ensembles import with_shipped_ensembles
 from wirewren.daemon.scorer.snapshot import SnapshotReader, SnapshotWriter
@@ -46,12 +46,17 @@ class Policy:
         records = np.zeros(1, RECORD)
         records["src_packets"] = records["root_shell"] = records["final"] = 1
         for model in self.models.values():
-            scorer = Scorer(model)
+            scorer = Scorer(model, Site(allowances=[Allowance(port=1)]))
             scorer.judge(records)
             verdicts = model.score(records, every_detector=True)
             verdicts["class"] = TrafficClass.u2r
             scorer.correlate(records, verdicts)
             scorer.finish()
+            for judge in (model.profiles or {}).values():
+                rows = judge.features.rows_of(dict.fromkeys(judge.features.names, np.zeros(1)))
+                judge.ensemble.score(rows, every_detector=True)
+        scorer.site.is_home(records[0]["src_ip"])
         writer = SnapshotWriter()
         outline = writer.add(scorer.correlator)
-        SnapshotReader(writer.finish({})).restore(scorer.correlator, outline)
+        writer.add_outline({})
+        SnapshotReader(writer.pack()).restore(Scorer(model).correlator, outline)

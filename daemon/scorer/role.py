@@ -13,11 +13,12 @@ import logging
 import queue
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
 
 from wirewren.daemon.alerts.alert import Alert
 from wirewren.daemon.alerts.outputs import Outputs
 from wirewren.daemon.archive.intake import open_archive
-from wirewren.daemon.kafka.checkpoints import Checkpoints
+from wirewren.daemon.kafka.checkpoints import Checkpoint, Checkpoints
 from wirewren.daemon.kafka.connection import BrokerError, Connection
 from wirewren.daemon.kafka.consumer import Consumer, StalledError
 from wirewren.daemon.kafka.dead_letters import DeadLetters
@@ -27,7 +28,13 @@ from wirewren.daemon.kafka.topics import scorer_topics
 from wirewren.daemon.kafka.wire.batch import Batch
 from wirewren.daemon.kafka.wire.messages import Message, Rejection, decode_all
 from wirewren.daemon.kafka.wire.zeek_form import is_zeek_row
-from wirewren.daemon.scorer.partition import Partition, resumed
+from wirewren.daemon.scorer.background import in_the_background
+from wirewren.daemon.scorer.partition import (
+    BROKER_BYTES_PER_SECOND,
+    Partition,
+    checkpoint_samples,
+    resumed,
+)
 from wirewren.daemon.scorer.partition_state import samples_of
 from wirewren.daemon.scorer.policy import Policy
 from wirewren.daemon.service.faults import Component
@@ -62,7 +69,8 @@ class ScorerRole(Role):
         self._partitions: dict[int, Partition] = {}
         self._unloaded: set[int] | None = None  # an assignment that still lacks its checkpoints
         self._confirmed: queue.SimpleQueue[tuple[int, int]] = queue.SimpleQueue()
-        self._checkpoint_count = 0
+        self._packing: Future[dict[int, Checkpoint]] | None = None  # by partition
+        self._checkpoint_count = self._checkpoints_sent = 0
         self._next_retirement = time.monotonic() + _RETIREMENT_CHECK_SECONDS
         self._policy.rehearse()
         self._archive = open_archive(settings, service.faults)
@@ -83,9 +91,11 @@ class ScorerRole(Role):
         self._retire_silent_sensors()
         self._outputs.write([])
         self._archive.turn()
-        if self._send_queue.is_empty or self._send_queue.producer.is_connected:
-            self._save([each for each in self._partitions.values() if each.is_due])
+        if self._packing and self._packing.done():
+            self._send_packed()
         self._commit()
+        if not self._packing and self._checkpoint_count == self._checkpoints_sent:
+            self._save([each for each in self._partitions.values() if each.is_due])
         return True
 
     def reopen(self) -> None:
@@ -98,7 +108,9 @@ class ScorerRole(Role):
 
     def stop(self) -> None:
         """Episodes stay open, in the checkpoints, for whoever takes the partitions next."""
+        self._send_packed()
         saved = self._save([each for each in self._partitions.values() if each.is_unsaved])
+        self._send_packed()
         self._archive.close()
         self._service.drain(lambda: self._send_queue.is_empty and self._archive.is_closed)
         if not (self._send_queue.is_empty and saved):
@@ -116,6 +128,7 @@ class ScorerRole(Role):
         yield Metric.assigned_partitions.sample(len(self._partitions))
         yield Metric.dead_letters_total.sample(self._dead_letters.count)
         yield Metric.checkpoints_total.sample(self._checkpoint_count)
+        yield from checkpoint_samples(self._partitions.values())
         yield from self._losses.samples()
         for number in self._partitions:
             lag = self._consumer.lag(number) if self._consumer else 0
@@ -148,6 +161,7 @@ class ScorerRole(Role):
                     self._flush_zeek(partition)
 
     def _take_over(self, consumer: Consumer, numbers: set[int]) -> None:
+        self._send_packed()  # or it would replace the later ones that are about to be found
         stored = self._checkpoints.load(numbers, self._service.beat)
         held, policy = self._partitions, self._policy
         self._partitions = {
@@ -194,17 +208,26 @@ class ScorerRole(Role):
         return alerts, rejections
 
     def _save(self, partitions: Sequence[Partition]) -> bool:
-        if partitions and not self._outputs.settle():
+        if not partitions:
+            return True
+        if not self._outputs.settle():
             return False
         self._archive.settle({name for each in partitions for name in each.unsaved_sensors})
-        for partition in partitions:
-            checkpoint = partition.checkpoint()
-            place = (partition.number, checkpoint.position.offset)
-            self._send_queue.send(
-                [self._checkpoints.replacement(partition.number, checkpoint)],
-                functools.partial(self._confirmed.put, place),
-            )
+        begun = {each.number: each.begin_checkpoint(BROKER_BYTES_PER_SECOND) for each in partitions}
+        self._packing = in_the_background(
+            "checkpoint", lambda: {number: finish() for number, finish in begun.items()}
+        )
         return True
+
+    def _send_packed(self) -> None:
+        """Wait for the checkpoints that are being packed, if any, and queue them."""
+        packing, self._packing = self._packing, None
+        for number, checkpoint in packing.result().items() if packing else ():
+            self._checkpoints_sent += 1
+            # However large, it must not fill the queue and so pause scoring. No second one follows.
+            pieces = self._checkpoints.replacement(number, checkpoint)._replace(size=0)
+            place = (number, checkpoint.position.offset)
+            self._send_queue.send([pieces], functools.partial(self._confirmed.put, place))
 
     def _commit(self) -> None:
         confirmed = [self._confirmed.get() for _ in range(self._confirmed.qsize())]

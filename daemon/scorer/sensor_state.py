@@ -13,6 +13,7 @@ from wirewren.daemon.scorer import Scorer
 from wirewren.daemon.scorer.counters import SensorCounters
 from wirewren.daemon.scorer.live_runs import FIRST_STREAM, HOLD_SECONDS, LiveRuns
 from wirewren.daemon.scorer.policy import Policy
+from wirewren.daemon.scorer.setback import hand_down_habits
 from wirewren.daemon.scorer.snapshot import Outline, SnapshotReader, SnapshotWriter
 from wirewren.daemon.service.metrics import Metric, Sample
 from wirewren.feature_extraction.schema import Records
@@ -30,7 +31,7 @@ class SensorState:
         self.heard = time.time()
         self.streaming = True
         self.evicted_streams = 0
-        self._counters = SensorCounters()
+        self._counters = SensorCounters(sensor)
         self._runs, self._live_runs = Runs({}), LiveRuns(sensor, may_clash)
         self._streams: dict[str, Scorer] = {}  # the one used longest ago comes first
         self.follow(policy)
@@ -42,6 +43,10 @@ class SensorState:
     @property
     def is_holding(self) -> bool:
         return self._live_runs.is_holding
+
+    @property
+    def has_habits(self) -> bool:
+        return bool(self._streams)
 
     def follow(self, policy: Policy) -> None:
         self._model, self._site = policy.model_of(self.sensor), policy.site_of(self.sensor)
@@ -56,7 +61,8 @@ class SensorState:
         elif len(unseen.records) or not len(batch.records) or envelope.end:
             alerts = self._feed(self._live_runs.route(unseen))
             alerts += self._end_all(self._live_runs.drop_abandoned())
-        self.heard, self.streaming = time.time(), not envelope.end or bool(self._streams)
+        is_open = self._live_runs.is_any or not all(map(_is_live, self._streams))
+        self.heard, self.streaming = time.time(), not envelope.end or is_open
         return alerts
 
     def release_held(self) -> list[Alert]:
@@ -64,23 +70,15 @@ class SensorState:
         return self._feed(self._live_runs.release(HOLD_SECONDS))
 
     def finish(self) -> list[Alert]:
+        """Close every episode. Live streams keep their habits, and the logins that were refused."""
         return self._feed(self._live_runs.release()) + self._end_all(list(self._streams))
 
-    def close_episodes(self) -> list[Alert]:
-        """Like `finish`, but remember the refused logins for the traffic that is still to come."""
-        alerts = self._feed(self._live_runs.release(0))
-        closing = [alert for scorer in self._streams.values() for alert in scorer.finish()]
-        self._counters.add_alerts(closing)
-        return alerts + closing
-
     def samples(self) -> Iterator[Sample]:
-        yield from self._counters.samples(self.sensor)
+        yield from self._counters.samples()
         yield Metric.model_info.sample(1, self.sensor, self._model.version)
         yield Metric.sensor_last_heard_timestamp_seconds.sample(self.heard, self.sensor)
         yield Metric.sensor_streaming.sample(self.streaming, self.sensor)
         yield Metric.sensor_name_clash.sample(self._live_runs.is_clashing, self.sensor)
-        use = max((scorer.correlator.use for scorer in self._streams.values()), default=0)
-        yield Metric.episode_table_use_ratio.sample(use, self.sensor)
 
     def save(self, snapshot: SnapshotWriter) -> Outline:
         return {
@@ -100,7 +98,7 @@ class SensorState:
         for name, stream in outline["streams"].items():
             scorer = Scorer(self._model, self._site, stream["origin"], stream["capacity"])
             snapshot.restore(scorer.correlator, stream)
-            self._streams[name] = scorer
+            self._open(name, scorer)
         if "live_runs" in outline:
             self._live_runs.restore(outline["live_runs"])
         elif live := self._streams.get(FIRST_STREAM):
@@ -134,34 +132,54 @@ class SensorState:
         return batch.records[repeated:]
 
     def _score(self, stream: str, envelope: Envelope, records: Records) -> list[Alert]:
-        alerts = self._make_room(stream, int(records[0]["sensor_time"]))
-        scorer = self._streams.pop(stream, None)
-        scorer = self._streams[stream] = scorer or Scorer(self._model, self._site)
+        alerts = self._prepare(stream, int(records[0]["sensor_time"]))
+        scorer = self._streams[stream] = self._streams.pop(stream)
         interface = {"in_iface": envelope.interface} if envelope.interface else {}
         scorer.origin = {"host": self.sensor, **interface}
 
         self._counters.add_records(records)
         records, verdicts = scorer.judge(records)
-        self._counters.add_verdicts(verdicts, self._model)
-        allowed, evicted = scorer.allowed.total(), scorer.correlator.evicted
+        self._counters.add_verdicts(records, verdicts, self._model)
         alerts += scorer.correlate(records, verdicts)
-        self._counters.counts[Metric.allowed_records_total] += scorer.allowed.total() - allowed
-        self._counters.counts[Metric.episodes_evicted_total] += scorer.correlator.evicted - evicted
+        self._counters.add_directions(scorer.correlator)
         return alerts
 
-    def _make_room(self, stream: str, first_time: int) -> list[Alert]:
-        if stream in self._streams:
-            set_back = first_time < self._streams[stream].correlator.now - SETBACK
-            return self._end(stream) if set_back else []
-        if len(self._streams) < MAX_STREAMS:
+    def _prepare(self, stream: str, first_time: int) -> list[Alert]:
+        """See to it that the stream has a scorer for records from this time on."""
+        old = self._streams.get(stream)
+        if old and first_time >= old.correlator.now - SETBACK:
             return []
-        self.evicted_streams += 1
-        return self._end(next(iter(self._streams)))
+        alerts, scorer = [], Scorer(self._model, self._site)
+        if old:
+            alerts = self._drop(stream)
+            hand_down_habits(old.correlator, scorer.correlator, first_time)
+        elif len(self._streams) >= MAX_STREAMS:
+            self.evicted_streams += 1
+            alerts = self._drop(min(self._streams, key=lambda name: name == FIRST_STREAM))
+        self._open(stream, scorer)
+        return alerts
+
+    def _open(self, stream: str, scorer: Scorer) -> None:
+        self._streams[stream] = scorer
+        self._counters.watch(scorer.correlator)
 
     def _end(self, stream: str) -> list[Alert]:
-        return self._streams.pop(stream).finish() if stream in self._streams else []
+        """A live stream's habits wait for its next run."""
+        if stream not in self._streams:
+            return []
+        return self._streams[stream].finish() if _is_live(stream) else self._drop(stream)
+
+    def _drop(self, stream: str) -> list[Alert]:
+        scorer = self._streams.pop(stream)
+        alerts = scorer.finish()
+        self._counters.release(scorer.correlator)
+        return alerts
 
     def _report_end(self, envelope: Envelope) -> None:
         if progress := self._runs.progress.get(envelope.run):
             scored = progress.expected - progress.missing
             _log.info("%s ended: %d records, %d missing", self.sensor, scored, progress.missing)
+
+
+def _is_live(stream: str) -> bool:
+    return stream.startswith(FIRST_STREAM)

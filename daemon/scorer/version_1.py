@@ -44,10 +44,9 @@ def upgrade(
         episode["id"] = episode_id(was["key"], own[0]) if was["reports"] else 0
         episode["findings"], episode["due"] = was["verdicts"], now + 1
         episode["has_grown"] = was["connections"] > was["reported_connections"]
-        episode["touched"] = was["latest"]
-        episode["sample_count"] = was["verdicts"] if was["verdicts"] < _FIRST_SAMPLES else LATEST
         _assign_kind(episode, was, own, finding)
-        _place(correlator, episode, own)
+        _add_subject(correlator, episode, own)
+        episode["pool"] = layout.pool_of(episode["key"][KIND], bool(episode["from_home"]))
         if was["won"]:
             _make_a_success(episode, break_in.LOGIN, own[_WON])
             table.samples[slot, 0] = own[_WON]
@@ -65,6 +64,13 @@ def upgrade(
         pools[name][:, rows] = credits[name]
     pools["touched"][:, rows] = now
     layout.reindex(table, False)
+
+
+def add_subjects(correlator: Correlator) -> None:
+    """That is all that the episodes of version 2 lack."""
+    table = correlator.table
+    for slot in correlator.slots:
+        _add_subject(correlator, table.episodes[slot], table.samples[slot])
 
 
 def _strongest_findings(old: Records, samples: Records) -> list[Row]:
@@ -96,12 +102,13 @@ def _assign_kind(episode: Row, was: Row, samples: Records, finding: Row) -> None
         episode["signature"] = flood.CRAFTED if facts.is_crafted(latest) else usual
 
 
-def _place(correlator: Correlator, episode: Row, samples: Records) -> None:
+def _add_subject(correlator: Correlator, episode: Row, samples: Records) -> None:
     kind, site = correlator.kinds[episode["key"][KIND]], correlator.site
     ends = ends_of_all(samples[:1], kind.is_about_victim)
     episode["from_home"], episode["to_home"] = map(site.is_home, (*ends.attacker, *ends.victim))
     episode["about"] = About.victim if kind.is_about_victim else About.attacker
-    episode["pool"] = layout.pool_of(kind.number, bool(episode["from_home"]))
+    episode["touched"], findings = episode["latest"], episode["findings"]
+    episode["sample_count"] = findings if findings < _FIRST_SAMPLES else LATEST
 
 
 def _make_a_success(episode: Row, signature: int, record: Row) -> None:

@@ -84,6 +84,10 @@ class Metric(Enum):
     messages_expired_total = _of("scorer", "Messages that Kafka deleted before they were scored.")
     partition_resets_total = _of("scorer", "Times a partition was found created anew or truncated.")
     checkpoints_total = _of(_SCORING, "Checkpoints stored: in Kafka, or by `run` in its file.")
+    checkpoint_bytes = _of(_SCORING, "The size of the latest checkpoints, of all its partitions.")
+    checkpoint_pause_seconds = _of(
+        _SCORING, "The longest that scoring has waited for a state's copy."
+    )
     checkpoints_lost_total = _of(_SCORING, "Checkpoints found damaged or missing.")
     zeek_flows_total = _of(_READING_ZEEK, "Flows read from Zeek's JSON in the topic.", "sensor")
     zeek_late_flows_total = _of(_READING_ZEEK, "Those too late to be put in order.", "sensor")
@@ -98,12 +102,27 @@ class Metric(Enum):
     sensor_gaps_total = _per_sensor("Gaps in its batches, where records were missing.")
     data_connections_total = _per_sensor("Finished TCP connections that carried data.")
     one_sided_connections_total = _per_sensor("Those of them with packets in one direction only.")
-    verdicts_total = _per_sensor("Verdicts, before the allow list.", "detector", "class")
+    homeless_conversations_ratio = _per_sensor(
+        "The share of its latest conversations with neither end at home."
+    )
+    verdicts_total = _per_sensor(
+        "Verdicts on TCP, UDP and ICMP connections, before the allow list.", "detector", "class"
+    )
     drift_records_total = _per_sensor(
         f"Verdicts with a score that only {DRIFT_BASELINE:.0%} of normal training records passed."
     )
-    allowed_records_total = _per_sensor("Flagged records that the allow list covered.")
+    readings_total = _per_sensor("Readings of profiles that were judged.", "view")
+    readings_flagged_total = _per_sensor("Those that were judged an attack.", "view")
+    suspicions_habitual_total = _per_sensor("Those of them that were passed over as a habit.")
+    allowed_records_total = _per_sensor("Connections that the allow list covered.")
     alerts_total = _per_sensor("New alerts, without their updates.", "class")
+    alerts_by_kind_total = _per_sensor("The same, by their kind.", "kind")
+    contact_table_use_ratio = _per_sensor(
+        "Remembered contacts of `inside` or `outside` sources, as a share of their room.", "side"
+    )
+    profiles_evicted_total = _per_sensor(
+        "Profiles given up while in use, for want of room.", "view"
+    )
     episode_table_use_ratio = _per_sensor("The fullest pool of episodes, as a share of its limit.")
     episodes_evicted_total = _per_sensor("Episodes or refused logins given up for want of room.")
     sensors_evicted_total = _of("scorer", "Sensors or captures ended because of their number.")

@@ -1,6 +1,7 @@
 """The checkpoint of `run`, without the capture in front of it."""
 
 import socket
+import threading
 import types
 
 import pytest
@@ -10,6 +11,7 @@ from support.daemons import events_in
 from wirewren.daemon.scorer import partition, snapshot
 from wirewren.daemon.scorer.checkpoint_file import CheckpointFile
 from wirewren.daemon.scorer.local_scoring import LocalScoring
+from wirewren.daemon.scorer.partition_state import PartitionState
 from wirewren.daemon.service.faults import Component
 from wirewren.daemon.service.loop import Service
 from wirewren.daemon.service.metrics import Metric
@@ -44,12 +46,36 @@ def test_kills_change_no_alert_and_a_stop_closes_every_episode(start, tmp_path):
     for each in live_batches():
         scoring = start()
         scoring.take([each])
+        scoring.await_checkpoint()
         scoring._file.close()  # all that a kill does
     start().close()
     events = events_in(tmp_path / "eve")
     assert events == events_in(tmp_path / "steady")
     notes = [event["alert"]["metadata"] for event in events]
-    assert sum(note["state"] == ["closed"] for note in notes) == 6
+    closed = [note["alert_id"][0] for note in notes if note["state"] == ["closed"]]
+    assert sorted(closed) == sorted({note["alert_id"][0] for note in notes}) != []
+
+
+def test_scoring_goes_on_while_a_checkpoint_is_written(start, monkeypatch):
+    def slow_save(file, snapshot):
+        disk.wait(60)
+        saved.append(snapshot)
+
+    disk, saved, (first, *rest) = threading.Event(), [], live_batches()
+    monkeypatch.setattr(CheckpointFile, "save", slow_save)
+    scoring = start()
+    for each in first, *rest:
+        scoring.take([each])
+    assert scoring.alert_count and scoring.stored_records == 0
+    disk.set()
+    scoring.await_checkpoint()
+    assert scoring.stored_records == len(first.records)
+    (stored,) = saved
+    resumed, steady = PartitionState(scoring.policy, stored), PartitionState(scoring.policy)
+    steady.take(first)
+    for each in rest:
+        assert [a.event for a in resumed.take(each)] == [a.event for a in steady.take(each)]
+    scoring.close()
 
 
 def test_no_checkpoint_covers_an_alert_that_is_not_written(start, tmp_path):
@@ -76,9 +102,11 @@ def test_a_full_disk_is_reported_and_the_checkpoint_follows_later(start, small_d
     scoring = start(state_dir=small_disk)
     (small_disk / "ballast").write_bytes(bytes(1 << 20))
     scoring.take([])
+    scoring.await_checkpoint()
     assert "checkpoint: No space left" in start.service.faults.current[Component.state_dir]
     (small_disk / "ballast").unlink()
     scoring.take([])
+    scoring.await_checkpoint()
     assert not start.service.faults.current
     assert len(list(small_disk.rglob("checkpoint"))) == 1
     scoring.close()

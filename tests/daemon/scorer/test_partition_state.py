@@ -148,7 +148,11 @@ def test_two_readings_under_one_name_stay_apart(policy, expected):
 
 def test_a_clock_that_starts_over_starts_the_episodes_over(policy, expected):
     unnumbered = batch(demo_records(), sequence=None)
-    assert fed(PartitionState(policy), unnumbered, unnumbered, batch(**END)) == 2 * expected
+    events = fed(PartitionState(policy), unnumbered, unnumbered, batch(**END))
+    assert events[: len(expected)] == expected
+    again = [event["alert"] for event in events[len(expected) :]]
+    logins = [each["metadata"]["update"] for each in again if each["signature_id"] == 1990022]
+    assert logins[0] == ["0"]  # habit never excuses a break-in
 
 
 def test_each_sensor_has_its_own_model_and_allow_list(policy, tmp_path):
@@ -156,8 +160,11 @@ def test_each_sensor_has_its_own_model_and_allow_list(policy, tmp_path):
     own = {"deaf": {"model": tmp_path / "deaf"}, "lax": {"allow": [{"network": "0.0.0.0/0"}]}}
     state = PartitionState(Policy(ProgramSettings(sensors=own)))
     events = fed(state, *(batch(demo_records(), sensor=name) for name in ("deaf", "lax", "s")))
-    heard = {(event["host"], event["alert"]["signature_id"]) for event in events}
-    assert {each for each in heard if each[0] != "s"} == {("deaf", 1990022)} < heard  # a fact
+    heard = {(event["host"], event["alert"]["metadata"]["model_version"][0]) for event in events}
+    assert heard == {("deaf", deaf.version), ("s", policy.model_of("s").version)}
+    assert deaf.version != policy.model_of("s").version
+    flagged = {name: measured(state, "verdicts_total", name, "ensemble", "dos") for name in own}
+    assert flagged["deaf"] == 0 < flagged["lax"]
     assert measured(state, "model_info", "deaf", deaf.version) == 1
     assert measured(state, "allowed_records_total", "lax") > 1000
 
