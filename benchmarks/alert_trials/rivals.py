@@ -67,6 +67,8 @@ def _best_limits(rows: np.ndarray, gains: np.ndarray) -> list[tuple[int, int, fl
             for sign in 1, -1:
                 values, places = np.unique(sign * rows[kept, column], return_inverse=True)
                 above = np.append(np.bincount(places, gains[kept])[::-1].cumsum()[::-1], 0)
-                options.append((above.max(), column, sign, np.append(values, np.inf)[above.argmax()]))
+                options.append(
+                    (above.max(), column, sign, np.append(values, np.inf)[above.argmax()])
+                )
         limits.append(max(options)[1:])
     return limits

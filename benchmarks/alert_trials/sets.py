@@ -48,7 +48,9 @@ class Tally:
         if not truth and (part == "flow-logs" or recording.days > _WEEK_LONG):
             is_met = not (recording.is_clean and self._add_clean(recording, records, alerts))
         if not is_met:
-            self.faults.append(f"{recording.name}{'' if recording.is_core else ' (hard)'}: {brief(alerts)}")
+            self.faults.append(
+                f"{recording.name}{'' if recording.is_core else ' (hard)'}: {brief(alerts)}"
+            )
 
     def mark(self, name: str, is_met: bool) -> None:
         self.counts[name].update(right=int(is_met), of=1)

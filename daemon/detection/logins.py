@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wirewren.daemon.detection.credits import OWNER, fingerprint, row_of
-from wirewren.daemon.detection.habits.gains import ATTEMPTS, REFUSED
+from wirewren.daemon.detection.habits.gains import ACCEPTED, ATTEMPTS, REFUSED
 from wirewren.feature_extraction.jit import hashing, kernel, step
 from wirewren.feature_extraction.jit.hashing import NONE, Words
 from wirewren.feature_extraction.jit.intrinsics import signed, zero
@@ -81,13 +81,15 @@ def shows_outcomes(record: Row) -> bool:
 @step(forceinline=True)
 def tries_in(record: Row, sighting: Row) -> tuple[float, float, float]:
     """Return the new logins that were refused, whose outcome is hidden, and that are supposed."""
-    refused = float(sighting.gains[REFUSED])
-    if shows_outcomes(record):
-        return refused, 0.0, 0.0
+    gains = sighting.gains
+    refused = float(gains[REFUSED])
+    hidden = max(float(gains[ATTEMPTS]) - refused - float(gains[ACCEPTED]), 0.0)
+    if shows_outcomes(record):  # but for a login form, a try without one is only waiting for it
+        return refused, hidden if record.app_protocol == AppProtocol.http else 0.0, 0.0
     is_blind = _IS_FOR_LOGINS[sighting.protocol] and record.protocol_type == Protocol.tcp
-    is_blind = is_blind and record.made_from != 0 and not (record.failed or record.dst_bytes == 0)
-    hidden = max(float(sighting.gains[ATTEMPTS]) - refused, 0.0)
-    return refused, hidden, 1.0 if is_blind and sighting.is_first and not refused + hidden else 0.0
+    is_blind = is_blind and not (record.failed or record.dst_bytes == 0 or refused + hidden)
+    is_followed = sighting.protocol == AppProtocol.ssh and not record.made_from
+    return refused, hidden, 1.0 if is_blind and sighting.is_first and not is_followed else 0.0
 
 
 @step(forceinline=True)

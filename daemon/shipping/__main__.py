@@ -16,7 +16,9 @@ from wirewren.models.model_file import save_model
 def rebuild(
     data: Annotated[Path, typer.Argument(exists=True, help="The folder of public data sets.")],
     output: Annotated[Path, typer.Option("-o", "--output")] = SHIPPED_MODEL,
-    lab: Annotated[Path, typer.Option(exists=True, help="Our lab's records.")] = Path("benchmarks/lab/records"),
+    lab: Annotated[Path, typer.Option(exists=True, help="Our lab's records.")] = Path(
+        "benchmarks/lab/records"
+    ),
     seed: int = 0,
 ) -> None:
     """Rebuild the shipped model."""

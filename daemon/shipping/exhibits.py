@@ -34,17 +34,24 @@ class Exhibit(NamedTuple):
 
 
 def of_recording(recording: Recording, records: Records) -> Exhibit:
-    """What else a public attack's recording holds is of unknown kind."""
-    truth, is_whole = recording.truth, recording.is_whole
+    """What else a public attack's capture holds is of unknown kind.
+
+    In a log, the inside hosts that its truth does not name are presumed clean.
+    """
+    truth, is_log = recording.truth, recording.path.is_dir()
 
     def owners(some: Records) -> NDArray[np.intp]:
-        rest = np.full(len(some), ORDINARY if is_whole else UNKNOWN)
-        return np.where(covers(truth, some), 0, rest) if truth else rest
+        if truth is None:
+            return np.full(len(some), ORDINARY)
+        is_involved = _among(some["src_ip"], truth.attackers) | _among(
+            some["dest_ip"], truth.attackers
+        )
+        is_known = bool(recording.job) | (is_log & ~is_involved)
+        return np.where(covers(truth, some), 0, np.where(is_known, ORDINARY, UNKNOWN))
 
     truths = [truth] if truth else []
     group = recording.job or recording.publisher
-    is_exposed = recording.path.is_dir()
-    return Exhibit(records, truths, owners, recording.publisher, group, recording.site, is_exposed)
+    return Exhibit(records, truths, owners, recording.publisher, group, recording.site, is_log)
 
 
 def of_traffic(traffic: Traffic, scenario: str) -> Exhibit:

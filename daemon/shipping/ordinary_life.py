@@ -13,7 +13,13 @@ _BUSY_SHARE = 0.5  # of attackers and victims
 
 
 def with_ordinary_life(traffic: Traffic, dice: Dice) -> Traffic:
-    if len(traffic.attacks) != 1 or traffic.attacks[0].kind not in ("scan", "flood", "guessing", "exploit", "root"):
+    if len(traffic.attacks) != 1 or traffic.attacks[0].kind not in (
+        "scan",
+        "flood",
+        "guessing",
+        "exploit",
+        "root",
+    ):
         return traffic
     attack, lead = traffic.attacks[0], dice.spread(5, 300)
     scene = Scene(dice, ipv6=":" in (attack.attacker or attack.victim or ""))

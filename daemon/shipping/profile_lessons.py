@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -32,6 +33,12 @@ _MISTAKEN_FOR = {
     "icmp_tunnel": ("flood", "scan"),
     "dga": ("tunnel",),
 }
+# What a view cannot tell from the other class teaches it nothing. An old password that the sensor
+# cannot compare looks like guessing, and one stream from inside looks like any video.
+_UNTELLABLE = {
+    "guessing": re.compile(r"(stale|renewed)-(smb|ssh|mysql|postgres|pop3s|https).*|stale.* as .*"),
+    "flood": re.compile(r"single_flow_flood.* inside"),
+}
 _ATTACK = 0
 
 
@@ -52,6 +59,10 @@ def profile_lessons(exhibit: Exhibit) -> Iterator[ProfileLesson]:
         labels = _labels(name, exhibit, heads, samples)
         if exhibit.is_exposed and name != "flood":
             labels[(labels == ORDINARY) & ~sightings["from_home"]] = UNKNOWN
+        circumstances = f"{exhibit.group}{' as logged' * bool(samples['made_from'].any())}"
+        circumstances += " inside" * (name == "flood" and bool(sightings["from_home"].all()))
+        if name in _UNTELLABLE and _UNTELLABLE[name].fullmatch(circumstances):
+            continue
         for label in _ATTACK, ORDINARY:
             if (chosen := labels == label).any():
                 own = rows[chosen], heads["size"][chosen].astype(float), heads["key"][chosen, 0]
@@ -82,7 +93,9 @@ def _labels(name: str, exhibit: Exhibit, heads: Records, samples: Records) -> ND
         is_its, shows = owners == place, _shows(name, truth, exhibit.group)
         if shows or set(truth.kinds).isdisjoint(_MISTAKEN_FOR.get(name, ())):
             # A profile of the attacker's or the victim's holds the attack, whatever its sample is.
-            labels[np.isin(profiles, profiles[is_its]) | _is_involved(name, truth, samples)] = UNKNOWN
+            labels[np.isin(profiles, profiles[is_its]) | _is_involved(name, truth, samples)] = (
+                UNKNOWN
+            )
             labels[is_its] = _ATTACK if shows else UNKNOWN
     return np.asarray(labels)
 
@@ -99,7 +112,11 @@ def _is_involved(name: str, truth: Truth, samples: Records) -> NDArray[np.bool_]
     involved = np.zeros(len(samples), bool)
     if view.topics[0].about != About.pair:
         ends = ends_of_all(samples, kind.is_about_victim)
-        hosts, networks = (ends.victim, truth.victims) if kind.is_about_victim else (ends.attacker, truth.attackers)
+        hosts, networks = (
+            (ends.victim, truth.victims)
+            if kind.is_about_victim
+            else (ends.attacker, truth.attackers)
+        )
         for network in networks:
             involved |= within(hosts, network)
     return involved

@@ -39,6 +39,7 @@ PARAMETERS: dict[str, Any] = {
     "apriori__max_patterns": 1,
 }
 _MOST_ROWS = 40  # of one lesson
+_EARLIEST = 16  # of an attack, readings this many times smaller than its largest are still taught
 _REAL = 2.0  # what a recording weighs beside a generated instance
 _ORDINARY = 2.0  # and all ordinary work beside all attacks
 _REMEMBERED = 4000  # rows that the model keeps for `learn`
@@ -58,7 +59,9 @@ def training_rows(lessons: Sequence[ProfileLesson], seed: int) -> Memory:
         parts.append(Memory.of(lesson.rows[kept], classes, weights, groups))
     taught = Memory(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
     totals = np.bincount(taught.classes, taught.weights)
-    return taught._replace(weights=taught.weights * (np.array([_ORDINARY, 1]) / totals)[taught.classes])
+    return taught._replace(
+        weights=taught.weights * (np.array([_ORDINARY, 1]) / totals)[taught.classes]
+    )
 
 
 def train_view(name: str, lessons: Sequence[ProfileLesson], seed: int) -> Judge:
@@ -67,17 +70,18 @@ def train_view(name: str, lessons: Sequence[ProfileLesson], seed: int) -> Judge:
     counts = Counter(classes[label] for label in taught.classes.tolist())
     memory = taught.thinned(np.random.default_rng(seed), _REMEMBERED)
     with threadpool_limits(1):  # sums over several threads would depend on their number
-        ensemble, parameters = fit_ensemble(FEATURES[name], PARAMETERS, taught, seed, lambda *_: None)
+        ensemble, parameters = fit_ensemble(
+            FEATURES[name], PARAMETERS, taught, seed, lambda *_: None
+        )
     return Judge(FEATURES[name], ensemble, parameters, dict(counts), memory, classes)
 
 
 def _shares(lesson: ProfileLesson) -> Floats:
     """An attack's first readings look like anything, and one that is flagged is enough."""
     _, profiles, readings = np.unique(lesson.profiles, return_inverse=True, return_counts=True)
-    shares = lesson.sizes**0.5 if lesson.is_attack else np.ones(len(profiles))
-    shares = shares / readings[profiles] ** 0.5
-    if lesson.is_attack:  # such as the many small profiles of a large scan
-        shares *= lesson.sizes / lesson.sizes.max() > 1 / 256
+    shares = readings[profiles] ** -0.5
+    if lesson.is_attack:
+        shares *= lesson.sizes**0.5 * (lesson.sizes * _EARLIEST >= lesson.sizes.max())
     return np.asarray(shares / shares.sum())
 
 

@@ -79,7 +79,9 @@ def train_detection(lessons: Lessons, seed: int) -> Model:
         weights=[_record_weight(lesson) for lesson in lessons.of_records],
         origins=[lesson.publisher for lesson in lessons.of_records],
     )
-    return replace(model, profiles={name: train_view(name, lessons.of_profiles, seed) for name in VIEWS})
+    return replace(
+        model, profiles={name: train_view(name, lessons.of_profiles, seed) for name in VIEWS}
+    )
 
 
 def _table(lesson: RecordLesson) -> RecordTable:

@@ -13,7 +13,13 @@ from wirewren.feature_extraction.schema import CONTENT, Records
 from wirewren.feature_extraction.schema.absence import are_in_kdd
 
 # The other kinds show only over time.
-_CLASS_OF_KIND = {"scan": "probe", "flood": "dos", "guessing": "r2l", "exploit": "r2l", "root": "u2r"}
+_CLASS_OF_KIND = {
+    "scan": "probe",
+    "flood": "dos",
+    "guessing": "r2l",
+    "exploit": "r2l",
+    "root": "u2r",
+}
 _MOST_NORMAL, _MOST_ATTACK = 150, 60  # records taken from one exhibit
 _LEAD = 8  # an attack's first few connections look like any others
 
@@ -37,7 +43,9 @@ def record_lessons(exhibit: Exhibit) -> Iterator[RecordLesson]:
     for place, truth in enumerate(exhibit.truths):
         own, kind = records.compress(owners == place), truth.kinds[-1]
         if kind in ("exploit", "root"):  # they lie in a payload, and not in the packets around it
-            own = own.compress(np.any([own[field.name] for field in CONTENT if field.name != "logged_in"], 0))
+            own = own.compress(
+                np.any([own[field.name] for field in CONTENT if field.name != "logged_in"], 0)
+            )
         else:
             own = own[min(_LEAD, len(own) // 2) :]
         if len(own) and kind in _CLASS_OF_KIND:

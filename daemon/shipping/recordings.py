@@ -63,11 +63,6 @@ class Recording:
     def is_set_aside(self) -> bool:
         return self.name.startswith(SET_ASIDE)
 
-    @property
-    def is_whole(self) -> bool:
-        """Whether all that its truth does not name is known to be ordinary."""
-        return bool(self.job) or (self.is_clean and not self.truth)
-
     def records(self) -> Records:
         if self.rows:
             return _record_file(self.path)[self.rows].copy()
@@ -98,6 +93,7 @@ def truth_in(row: dict[str, str]) -> Truth | None:
         return None
     ends = (_networks(row.get(column, "")) for column in ("attacker_ips", "victim_ips"))
     succeeded = {"yes": True, "no": False}.get(row.get("login_succeeded", ""))
+    succeeded = succeeded if "guessing" in row["kinds"] else None
     return Truth(tuple(row["kinds"].split(",")), next(ends), next(ends), succeeded)
 
 

@@ -28,6 +28,7 @@ from wirewren.daemon.synthetic import (
     sign_ins,
     sweeps,
     tunnels,
+    unanswered,
     uploads,
 )
 from wirewren.daemon.synthetic.dice import Dice
@@ -76,6 +77,7 @@ BENIGN: dict[str, Scenario] = {
     **peers.SCENARIOS,
     **sign_ins.SCENARIOS,
     **neighbours.SCENARIOS,
+    **unanswered.SCENARIOS,
 }
 
 _LOSSY = {*everyday.SCENARIOS, *infrastructure.SCENARIOS}  # the sensor may miss a tenth of these

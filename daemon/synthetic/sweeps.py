@@ -96,6 +96,15 @@ def open_port_sweep(scene: Scene) -> None:
     _run("host sweep", scanner, targets, _times(dice, len(targets), 1 / 60, 3000))
 
 
+def open_port_scan(scene: Scene) -> None:
+    """Looks more closely at the ports of one host that are thought to be open."""
+    dice, scanner = scene.dice, Scanner.drawn(scene, open_share=0)
+    scanner.open_share, scanner.filtered_share = dice.uniform(0.7, 1), 0
+    ports = chosen_ports(scene, dice.size(8, 40, least=8, most=120))
+    targets = [(scene.victim, port) for port in ports]
+    _run("port scan", scanner, targets, _times(dice, len(targets), 1, 3000))
+
+
 def shared_scan(scene: Scene) -> None:
     """The hosts of one /24 or /64 each take a few of the targets."""
     dice, scene.attacker = scene.dice, scene.outside()
@@ -193,6 +202,7 @@ def one_sided_path_scan(scene: Scene) -> None:
 
 SCENARIOS = by_name(
     any_port_sweep, patient_sweep, any_pace_port_scan, patient_port_scan, scattered_worm,
-    open_port_sweep, shared_scan, arp_sweep, ip_protocol_scan, web_path_scan, kept_alive_path_scan,
+    open_port_sweep, open_port_scan,
+    shared_scan, arp_sweep, ip_protocol_scan, web_path_scan, kept_alive_path_scan,
     one_sided_path_scan,
 )  # fmt: skip

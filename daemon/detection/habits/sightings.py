@@ -31,6 +31,7 @@ _PEER, _USERS = 3, 4
 _SERVED, _LOGGED_IN = 1, 2  # in the note of a source's contact with a service
 _IS_POPULAR = 0x8000  # in the note of a peer, beside its users
 _FULL = 0xFF
+_NEIGHBOURLY = (137, 5353, 5355)  # NetBIOS, mDNS and LLMNR ask for names too
 
 _PRESUMED = np.zeros(1 << 16, np.uint8)
 _PRESUMED[list(PORTS)] = [port.protocol for port in PORTS.values()]
@@ -58,6 +59,7 @@ SIGHTING = np.dtype(
         ("standing", "u1"),
         ("protocol", "u1"),  # an AppProtocol: by content, or else by port
         ("is_on_its_port", "?"),
+        ("is_look_up", "?"),  # a question to a DNS server
         ("is_first", "?"),  # of its connection's records
         ("is_attempt", "?"),  # the first record of what a source began with one host
         ("from_home", "?"),
@@ -140,10 +142,12 @@ def _identify(domains: Words, record: Row, sighting: Row) -> None:
     if record.domain_length:
         sighting.standing, sighting.peer = standing_of(domains, record)
     presumed = _PRESUMED[record.dest_port] if record.protocol_type < Protocol.icmp else 0
-    is_mute = record.made_from or record.src_bytes == 0 or record.opening == Opening.data
+    is_mute = record.made_from or record.src_bytes == 0 or record.opening != Opening.syn
     sighting.protocol = record.app_protocol or (presumed if is_mute else 0)
     is_web = sighting.protocol == AppProtocol.quic and presumed == AppProtocol.tls
     sighting.is_on_its_port = presumed != 0 and (sighting.protocol == presumed or is_web)
+    is_for_neighbours = record.opening == Opening.multicast or record.dest_port in _NEIGHBOURLY
+    sighting.is_look_up = record.name_source == NameSource.question and not is_for_neighbours
     sighting.is_first = record.revision == 0
     is_aimed = record.opening != Opening.multicast and not is_answer(record)
     sighting.is_attempt = sighting.is_first and is_aimed and not record.record_type

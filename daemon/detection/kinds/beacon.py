@@ -58,7 +58,6 @@ from wirewren.feature_extraction.schema.services import AppProtocol
 
 OUTSIDE, INSIDE = 1990061, 1990062
 _SAME_CHECK_IN = SECOND // 2
-_PACKETS_PER_CHECK_IN = 4  # within one long connection
 _FELLOWS, _NAMES_AT = 0xBEAC, 0xBEAD
 
 _FAMILIES = {
@@ -74,7 +73,7 @@ for _place, _members in enumerate(_FAMILIES.values()):
     _FAMILY_OF[[AppProtocol[name] for name in _members.split()]] = _place
 
 _COUNTS = counts_of(
-    f"check_ins connections failed midstream logins alike packets sent answered later_packets "
+    f"check_ins connections failed midstream logins alike packets sent answered heartbeats "
     f"last_sent last_answered fellows names {RHYTHM_COUNTS}",
     RHYTHM_WORDS,
 )
@@ -86,7 +85,18 @@ def _is_a_candidate(record: Row, sighting: Row) -> bool:
     is_aimed = record.protocol_type < Protocol.icmp and record.opening != Opening.multicast
     is_obscure = sighting.standing < Standing.popular
     is_resolving = sighting.to_home and sighting.protocol == AppProtocol.dns
+    is_resolving |= record.name_source == NameSource.question and not sighting.is_look_up
     return bool(sighting.is_local and is_aimed and is_obscure and not is_resolving)
+
+
+@step(forceinline=True)
+def _is_a_heartbeat(record: Row) -> bool:
+    """Say whether a connection has long been open, and has carried little."""
+    packets, is_begun = signed(record.src_packets), record.opening == Opening.syn
+    is_slight = packets <= 2 * signed(record.duration) and signed(record.src_bytes) < 600 * packets
+    return bool(
+        record.duration >= MINUTE and is_slight and (is_begun or record.opening == Opening.datagram)
+    )
 
 
 @step(forceinline=True)
@@ -113,7 +123,7 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
         sighting: Row = batch.sightings[number]
         catch_up(table, record.sensor_time)
         now, names = seconds_of(record.sensor_time), 0
-        if record.name_source == NameSource.question and sighting.is_local and sighting.is_first:
+        if sighting.is_look_up and sighting.is_local and sighting.is_first:
             # A resolver is asked for many domains, and a controller for its own.
             server = contact(contacts, mix(_NAMES_AT, sighting.destination), now)
             visit(server, now)
@@ -121,7 +131,7 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
             names = signed(server.note)
         if not _is_a_candidate(record, sighting):
             continue
-        is_long = record.duration >= MINUTE // 2
+        is_long = _is_a_heartbeat(record)
         if not (sighting.peer_last or is_long):
             continue
         key = mix(mix(sighting.source, sighting.peer), sighting.port)
@@ -135,8 +145,10 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
         own.answered += gains[ANSWER_BYTES]
         own.names = names
         if is_long:
-            own.later_packets += min(gains[SENT_PACKETS], record.duration // 2)
-        size = max(own.check_ins, own.later_packets // _PACKETS_PER_CHECK_IN)
+            own.heartbeats = max(
+                own.heartbeats, min(record.src_packets // 2, record.duration // 15)
+            )
+        size = max(own.check_ins, own.heartbeats)
         if size >= table.settings.floor:  # a monitor polls many peers like this
             fellows = contact(contacts, mix(_FELLOWS, sighting.source), now)
             visit(fellows, now)
@@ -152,8 +164,9 @@ def _measure(readings: Readings) -> Columns:
     by_proxy = samples["name_source"] == NameSource.proxy
     is_inside = sightings["to_home"] & ~by_proxy
     seconds = (readings.heads["end_time"] - readings.heads["start_time"]) / SECOND
+    rhythm = rhythm_of(counts)
     return {
-        **rhythm_of(counts),
+        **rhythm,
         **{name: ratio(counts[name], connections) for name in ("failed", "midstream", "logins")},
         **{name: sightings[name] for name in ("standing", "users", "is_on_its_port")},
         **{name: sightings[name] for name in ("popular_uses", "nameless_peers")},
@@ -167,6 +180,7 @@ def _measure(readings: Readings) -> Columns:
         "answered": ratio(counts["answered"], connections),
         "packet_size": ratio(counts["sent"] + counts["answered"], counts["packets"]),
         "packets_hourly": ratio(HOUR * counts["packets"], seconds),
+        "even": np.minimum(ratio(rhythm["interval"] * counts["intervals"], 1000 * seconds), 1),
         "is_inside": is_inside,
         "connections": connections,
         "signature": np.where(is_inside, INSIDE, OUTSIDE),
@@ -181,7 +195,8 @@ def _describe(seen: Columns) -> str:
     }.get(
         Standing(int(seen["standing"])), f"{seen['name']}, which is on no list of popular domains"
     )
-    what = f"connected {many(seen['connections'], 'time')}, {every(seen['interval'])}, to"
+    pace = every(seen["interval"]) if seen["even"] > 0.6 else "at uneven intervals"
+    what = f"connected {many(seen['connections'], 'time')}, {pace}, to"
     if seen["check_ins"] < 4:
         what = f"exchanged {many(seen['packets_hourly'], 'packet')} an hour, in an open connection, with"
     users = "no other host here uses it"
@@ -197,6 +212,7 @@ CHECK_INS = View(
         one_of("family", list(_FAMILIES), "protocol"),
         amount("check_ins", "check-ins"),
         *RHYTHM,
+        share("even", "time that is spent at that interval"),
         share("alike", "check-ins of the same size as the one before"),
         share("bursts", "connections straight after another"),
         share("failed", "connections that failed"),

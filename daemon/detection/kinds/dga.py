@@ -31,7 +31,6 @@ from wirewren.feature_extraction.names.suffixes import DOT
 from wirewren.feature_extraction.schema import (
     DnsResult,
     NameSource,
-    Opening,
     Records,
     Row,
 )
@@ -88,7 +87,9 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
         if not (is_obscure and sighting.is_first and sighting.is_local):
             continue
         is_question = record.name_source == NameSource.question
-        if record.opening == Opening.multicast or (sighting.peer_last and not _is_dropped(record)):
+        if (is_question and not sighting.is_look_up) or (
+            sighting.peer_last and not _is_dropped(record)
+        ):
             continue
         slot = enter(table, sighting.source, signed(0), batch, number)
         own: Row = counts[slot]

@@ -34,7 +34,6 @@ from wirewren.feature_extraction.jit.intrinsics import signed
 from wirewren.feature_extraction.schema import (
     DnsResult,
     NameSource,
-    Opening,
     Records,
     Row,
 )
@@ -42,7 +41,6 @@ from wirewren.feature_extraction.schema import (
 SIGNATURE = 1990071
 _STAR = ord("*")
 _ORDINARY_TYPES = (0, 1, 2, 6, 12, 28, 33, 43, 48, 64, 65)  # A, NS, SOA, PTR, AAAA, SRV, DNSSEC...
-_REPEATS_PER_NAME = 8  # weigh as much as a new one
 
 _COUNTS = counts_of(
     "questions names masked length longest randomness odd_types answered missing unanswered "
@@ -78,7 +76,7 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
                 counts[slot]["visited"] += 1
             continue
         name, is_masked = _name_of(record)
-        if record.opening == Opening.multicast or not (record.subdomain_length or is_masked):
+        if not (sighting.is_look_up and (record.subdomain_length or is_masked)):
             continue
         slot = enter(table, key, signed(0), batch, number)
         own: Row = counts[slot]
@@ -98,7 +96,7 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
         own.answered += record.dns_answer_bytes
         own.missing += record.dns_result >= DnsResult.nxdomain
         own.unanswered += record.dns_result == DnsResult.unanswered
-        grow(table, slot, max(own.names, own.questions // _REPEATS_PER_NAME), batch, number)
+        grow(table, slot, own.names, batch, number)
     catch_up(table, batch.until)
 
 

@@ -46,6 +46,7 @@ from wirewren.feature_extraction.schema import (
     Row,
 )
 
+BEYOND_HABIT, LARGE = 1990091, 1990092
 _MEGABYTE = 1_000_000
 _SMALLEST = 4000  # bytes in a record that counts as an upload
 _HABIT = 0xE8F
@@ -95,6 +96,7 @@ def _measure(readings: Readings) -> Columns:
         "count": counts["connections"],
         "over_udp": readings.samples["protocol_type"] != Protocol.tcp,
         "connections": counts["connections"],
+        "signature": np.where(readings.history >= HOUR, BEYOND_HABIT, LARGE),
     }
 
 

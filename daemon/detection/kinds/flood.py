@@ -49,8 +49,8 @@ _BEYOND_DOUBT = 50_000  # unanswered connections in a window, from many sources
 _COUNTS = counts_of(
     "connections unanswered refused half_open odd reflected stalled open errors spoken known_ports "
     "logins sources strangers same_port same_source_port alike regulars let_down victims packets "
-    "lost_packets lost_bytes answered in_second peak last_size busiest",
-    "second last_ports",
+    "lost_packets lost_bytes answered in_second peak last_size busiest near",
+    "second last_ports last_subnet",
 )
 
 
@@ -84,6 +84,10 @@ def _count_connection(counts: Row, record: Row, sighting: Row, since: int) -> No
     counts.known_ports += record.known_port and not backwards
     counts.logins += record.num_login_attempts > 0
     counts.sources += sighting.host_last < since
+    peer = record.dest_ip if backwards else record.src_ip
+    source = signed(peer[0]) if peer[0] else signed(peer[1]) >> 8
+    counts.near += source == counts.last_subnet
+    counts.last_subnet = source
     counts.strangers += unanswered and not sighting.host_last
     counts.same_port += port == counts.last_ports >> 16
     counts.same_source_port += source_port == counts.last_ports & 0xFFFF
@@ -170,6 +174,7 @@ _SHARES = (
     share("logins", "connections with a login"),
     share("same_port", "connections to the same port as the one before"),
     share("same_source_port", "connections from the same port as the one before"),
+    share("near", "connections from the same subnet as the one before"),
     share("alike", "connections of the same size as the one before"),
     share("regulars", "connections from clients that were served before"),
     share("let_down", "connections of such clients that now failed"),

@@ -48,6 +48,7 @@ from wirewren.feature_extraction.jit import kernel, step
 from wirewren.feature_extraction.jit.hashing import NONE
 from wirewren.feature_extraction.jit.intrinsics import signed
 from wirewren.feature_extraction.schema import Records, Row
+from wirewren.feature_extraction.schema.services import AppProtocol
 
 TOPICS = (
     Topic("one source at one service", may_be_a_habit=True),
@@ -56,13 +57,23 @@ TOPICS = (
 )
 _PAIR, _SOURCE, _SERVICE = range(len(TOPICS))
 _FEWEST_PEERS = 3  # with fewer, the profiles of the pairs say it all
+_PASSWORD_BYTES = 32  # by which two tries may differ in size
 _BEYOND_DOUBT = 200  # refusals of different passwords, with no login
 
 _COUNTS = counts_of(
     "tries refused hidden blind accepted connections peers strangers near new_accounts "
-    "old_accounts new_secrets old_secrets alike sent answered lasted last_size",
+    "old_accounts new_secrets old_secrets alike sent answered lasted last_size resized last_sent",
     "last_peer",
 )
+
+
+@step(forceinline=True)
+def _tries_in(record: Row, sighting: Row) -> tuple[float, float, float]:
+    """Nothing in HTTPS says which request is a login. A lone one at a server of ours may be."""
+    refused, hidden, blind = logins.tries_in(record, sighting)
+    is_lone = record.app_protocol == AppProtocol.tls and 1 <= record.requests <= 2
+    is_lone = is_lone and record.final and not (record.revision or record.num_login_attempts)
+    return refused, hidden, 1.0 if is_lone and sighting.to_home else blind
 
 
 @step()
@@ -73,7 +84,7 @@ def _add(
     sighting: Row = batch.sightings[number]
     own: Row = counts[slot]
     gains, topic = sighting.gains, table.heads[slot]["subject"]
-    refused, hidden, blind = logins.tries_in(record, sighting)
+    refused, hidden, blind = _tries_in(record, sighting)
     own.accepted += gains[ACCEPTED]
     if not refused + hidden + blind:
         return
@@ -94,6 +105,8 @@ def _add(
     ):
         own.connections += 1
         own.alike += is_alike(float(record.dst_bytes), own.last_size)
+        own.resized += 0 < abs(float(record.src_bytes) - own.last_sent) <= _PASSWORD_BYTES
+        own.last_sent = record.src_bytes
         own.lasted += min(record.duration, 600)
         own.last_size = record.dst_bytes
     if is_new:
@@ -115,7 +128,7 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
         record: Row = batch.records[number]
         sighting: Row = batch.sightings[number]
         catch_up(table, record.sensor_time)
-        refused, hidden, blind = logins.tries_in(record, sighting)
+        refused, hidden, blind = _tries_in(record, sighting)
         is_try, is_new = refused + hidden + blind > 0, False
         if not (is_try or sighting.gains[ACCEPTED]):
             continue
@@ -124,7 +137,7 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
             mix(sighting.source, signed(sighting.protocol)),
             mix(sighting.destination, sighting.port),
         )
-        for topic in range(len(keys)):
+        for topic in range(1 if blind and sighting.protocol == AppProtocol.tls else len(keys)):
             if is_try:
                 slot = enter(table, keys[topic], topic, batch, number)
                 is_new |= topic == _PAIR and counts[slot]["tries"] == 0
@@ -161,6 +174,8 @@ def _measure(readings: Readings) -> Columns:
         "per_connection": ratio(tries, connections),
         "daily": ratio(DAY * tries, readings.seconds),
         "alike": ratio(counts["alike"], connections - 1),
+        "resized": ratio(counts["resized"], connections - 1),
+        "in_tls": readings.sightings["protocol"] == AppProtocol.tls,
         "sent": ratio(counts["sent"], connections),
         "answered": ratio(counts["answered"], connections),
         "lasted": ratio(counts["lasted"], connections),
@@ -210,6 +225,8 @@ TRIES = View(
         share("strangers", "peers that had never met before"),
         share("near", "peers in the subnet of the one before"),
         share("alike", "replies of the same size as the one before"),
+        share("resized", "connections that sent a few bytes more or less than the one before"),
+        whether("in_tls", "inside TLS"),
         whether("from_inside", "the source is inside"),
         *_SHARES,
     ),

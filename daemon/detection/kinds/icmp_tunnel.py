@@ -75,8 +75,8 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
         if slot == NONE:
             continue
         own: Row = counts[slot]
-        own.changed += record.icmp_echo == Echo.changed
         if not is_request:
+            own.changed += record.icmp_echo == Echo.changed
             own.replies += 1
             own.unasked += record.opening == Opening.unsolicited
             continue

@@ -60,7 +60,7 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
         if not (is_web and (gains[REQUESTS] or gains[ERRORS])) or sighting.is_routine:
             continue
         is_unseen = record.dst_packets == 0 and not record.made_from
-        if gains[ERRORS] or gains[HOT] or is_unseen:
+        if gains[ERRORS] or is_unseen:
             slot = enter(table, sighting.service, signed(0), batch, number)
         else:
             slot = look_up(table, sighting.service, batch, number)
@@ -80,7 +80,7 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
             own.varied += own.sizes > 0 and size != own.last_size and size != own.size_before
             own.sizes += 1
             own.last_size, own.size_before = size, own.last_size
-        grow(table, slot, own.errors + own.hot + own.unseen, batch, number)
+        grow(table, slot, own.errors + own.unseen, batch, number)
     catch_up(table, batch.until)
 
 

@@ -10,6 +10,7 @@ from wirewren.daemon.detection.habits.home import network_of
 from wirewren.daemon.detection.habits.sightings import is_answer
 from wirewren.daemon.detection.profiles.phrases import lasting, many
 from wirewren.daemon.detection.profiles.table import (
+    TIMED,
     Counting,
     ProfileTable,
     catch_up,
@@ -72,7 +73,9 @@ def _count_target(counts: Row, record: Row, sighting: Row) -> None:
     counts.empty += record.src_bytes == 0 or (failed and is_tcp)
     counts.outside += not sighting.to_home
     counts.known_ports += record.known_port
-    counts.spoken += record.app_protocol != AppProtocol.unknown
+    counts.spoken += record.app_protocol != AppProtocol.unknown or (
+        sighting.is_on_its_port and not is_tcp
+    )
     counts.retried += failed and is_silent and record.src_packets > 1
     counts.hosts += not sighting.host_last
     counts.near += (address ^ counts.last_address) >> 8 == 0
@@ -131,7 +134,7 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
         of_port = mix(sighting.source, sighting.port)
         # To use a target again is a habit. Outsiders have none.
         pause = seconds_of(record.sensor_time) - signed(sighting.service_last)
-        if sighting.service_last and (sighting.is_local or pause < HOUR):
+        if sighting.service_last and (sighting.is_local or pause < DAY):
             slot = look_up(table, of_port, batch, number)
             if slot != NONE:
                 counts[slot]["revisits"] += 1
@@ -186,6 +189,7 @@ def _measure(readings: Readings) -> Columns:
         "hourly": ratio(HOUR * targets, readings.seconds),
         "sent": ratio(counts["sent"], targets),
         "answered": ratio(counts["answered"], targets),
+        "has_paused": readings.when["place"] == TIMED,
         "from_inside": readings.sightings["is_local"],
         "connections": np.where(topics == _ANY, counts["failed"], counts["unnamed"]),
         "attackers": counts["sources"],
@@ -199,13 +203,18 @@ def _measure(readings: Readings) -> Columns:
 
 def _describe(seen: Columns) -> str:
     who = f"{many(seen['attackers'], 'host')} of one subnet" if seen["topic"] == _SHARED else "It"
-    what = f"{many(seen['ports'], 'port')} on {many(seen['victims'], 'host')}"
-    what = what if seen["ports"] else many(seen["victims"], "host")
-    outcome = f"{seen['failed']:.0%} of the new targets led to no conversation"
+    what, seconds = many(seen["victims"], "host"), seen["duration"]
+    if max(seen["ports"], 1) * seen["victims"] < seen["failures"]:  # too slow for exact totals
+        what, seconds = many(seen["targets"], "new target"), seen["seconds"]
+    elif seen["ports"]:
+        what = f"{many(seen['ports'], 'port')} on {what}"
+    outcome = f"{seen['failed']:.0%} of those tries led to no conversation"
     if seen["failed"] < 0.3:
-        outcome = f"it sent about {many(seen['sent'], 'byte')} to each"
+        outcome = (
+            "most answered" if seen["sent"] < 1 else f"sent each about {many(seen['sent'], 'byte')}"
+        )
     return (
-        f"{who} tried {what} in {lasting(seen['duration'])}, and {outcome}; "
+        f"{who} tried {what} in {lasting(seconds)}, and {outcome}; "
         "a client goes to the few services that it needs."
     )
 
@@ -223,6 +232,7 @@ TARGETS = View(
         amount("answered", "bytes that each answered"),
         share("named", "targets that had a name"),
         share("revisits", "attempts at targets used before"),
+        whether("has_paused", "it was given time to come back"),
         whether("from_inside", "the source is inside"),
         *_SHARES,
     ),

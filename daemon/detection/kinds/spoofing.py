@@ -76,7 +76,7 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
             visit(owner, now)
             head.lasting = head.lasting or address
         is_borrowed = head.lasting != 0 and address != head.lasting
-        if not (is_taken or is_unasked):
+        if not (is_taken or is_unasked or is_borrowed):
             continue
         own.contested += is_taken and own.taken > 0 and owner.last > seconds_of(head.since)
         own.silence = silence if is_taken and not own.taken else own.silence
