@@ -8,6 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from wirewren.feature_extraction.jit import step
+from wirewren.feature_extraction.jit.intrinsics import aligned_zeros
 from wirewren.feature_extraction.schema import Records, Row
 
 NEVER = (1 << 63) - 1
@@ -16,7 +17,7 @@ _TIMER = np.dtype([("lead", "i8"), ("owner", "i8")])
 
 
 def new_timers(owners: int) -> Records:
-    return np.zeros(2 * owners, _TIMER)
+    return aligned_zeros(2 * owners, _TIMER, sparse=True)
 
 
 @step(forceinline=True)

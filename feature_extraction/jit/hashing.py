@@ -33,9 +33,9 @@ def new_secret() -> Words:
     return np.frombuffer(bytearray(os.urandom(64)), np.int64)
 
 
-def new_index(capacity: int) -> Words:
+def new_index(capacity: int, sparse: bool = False) -> Words:
     """Make an index that is at most half full, so that probes stay short."""
-    return aligned_zeros(1 << (2 * capacity - 1).bit_length(), np.int64)
+    return aligned_zeros(1 << (2 * capacity - 1).bit_length(), np.int64, sparse=sparse)
 
 
 @step(forceinline=True, boundscheck=False)

@@ -32,18 +32,20 @@ _SMALL_PAGES = 1 << 18  # bytes at a table's start, which are all that a short c
 
 
 def aligned_zeros(
-    shape: int | tuple[int, ...], dtype: DTypeLike, busy: bool = False
+    shape: int | tuple[int, ...], dtype: DTypeLike, busy: bool = False, sparse: bool = False
 ) -> NDArray[Any]:
     """Map a table straight from the system: it starts on a page, and costs only where it is used.
 
     `np.zeros` clears the whole of any memory that it gets second hand. A `busy` table, which
-    every packet visits, has huge pages from its start.
+    every packet visits, has huge pages from its start. A `sparse` one, of which a quiet sensor
+    uses a row here and there, has none.
     """
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
     if sys.platform == "linux" and size > _SMALL_PAGES:
         with contextlib.suppress(OSError):  # a kernel may lack huge pages
-            memory.madvise(mmap.MADV_HUGEPAGE, 0 if busy else _SMALL_PAGES)
+            advice = mmap.MADV_NOHUGEPAGE if sparse else mmap.MADV_HUGEPAGE
+            memory.madvise(advice, 0 if busy or sparse else _SMALL_PAGES)
     return np.ndarray(shape, dtype, memory)
 
 

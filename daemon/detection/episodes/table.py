@@ -160,7 +160,7 @@ def new_table(kinds: Sequence[AlertKind], limit: int) -> EpisodeTable:
         distinct.new_bitmaps(max(limit // _EPISODES_PER_BITMAP, 3)),
         np.array([(limit, 0, 0, 0, 0, 0)], _STATE)[0],
         rows,
-        hashing.new_index(pools * limit),
+        hashing.new_index(pools * limit, sparse=True),
         hashing.new_secret(),
         np.zeros(6, np.int64),
     )

@@ -7,12 +7,10 @@ search, and what was seen only once gives way first.
 
 from __future__ import annotations
 
-import mmap
-
 import numpy as np
 
 from wirewren.feature_extraction.jit import step
-from wirewren.feature_extraction.jit.intrinsics import folded_product, prefetch, signed
+from wirewren.feature_extraction.jit.intrinsics import aligned_zeros, folded_product, prefetch, signed
 from wirewren.feature_extraction.schema import SECOND, Records, Row
 
 DAY = 86_400
@@ -33,9 +31,8 @@ CONTACT = np.dtype(
 
 
 def new_contacts(cells: int) -> Records:
-    """`cells` is a power of two. They lie on small pages, so a quiet sensor takes little memory."""
-    memory = mmap.mmap(-1, max(cells, _WAYS) * CONTACT.itemsize, mmap.MAP_PRIVATE)
-    return np.ndarray(max(cells, _WAYS), CONTACT, memory)
+    """`cells` is a power of two."""
+    return aligned_zeros(max(cells, _WAYS), CONTACT, sparse=True)
 
 
 @step(forceinline=True)

@@ -101,8 +101,8 @@ def new_profiles(counts: np.dtype[Any], limit: int, settings: tuple[int, ...]) -
         np.zeros(1, [("count", "i8")])[0],
     )
     return ProfileTable(
-        aligned_zeros(2 * limit, HEAD),
-        aligned_zeros((2 * limit, words), np.int64),
+        aligned_zeros(2 * limit, HEAD, sparse=True),
+        aligned_zeros((2 * limit, words), np.int64, sparse=True),
         aligned_zeros(timers, np.int64),
         aligned_zeros(timers, RECORD),
         aligned_zeros(timers, SIGHTING),
@@ -110,7 +110,7 @@ def new_profiles(counts: np.dtype[Any], limit: int, settings: tuple[int, ...]) -
         np.zeros(1, _STATE)[0],
         np.array([settings], _SETTINGS)[0],
         new_timers(timers),
-        hashing.new_index(2 * limit),
+        hashing.new_index(2 * limit, sparse=True),
         hashing.new_secret(),
         np.zeros(1, np.int64),
         copies,
