@@ -18,7 +18,6 @@ from alert_trials.baseline import baseline_notices
 from alert_trials.busy_link import try_busy_link
 from alert_trials.folds import Fold, make_folds
 from alert_trials.judging import Notice, batches_of, notices, outcome
-from alert_trials.learning import try_learning
 from make_workload import KINDS, write_workload
 
 from wirewren.daemon.shipped import SHIPPED_MODEL
@@ -29,7 +28,7 @@ from wirewren.models.ensemble.evidence import DETECTORS
 from wirewren.models.model import Model
 from wirewren.models.model_file import load_model
 
-PARTS = ("captures", "busy", "staged", "learn")
+PARTS = ("captures", "busy", "staged")
 Detector = Callable[[Model, Records], list[Notice]]
 
 
@@ -129,8 +128,6 @@ def main() -> None:
                 print(f"{kind} workload:", notices(shipped, batches_of(folder / "load.pcap")))
             print("among outside scanners:", staged.among_scanners(shipped, seed))
             print("seconds to alert:", staged.seconds_to_alert(shipped, seed))
-        if "learn" in parts:
-            try_learning(shipped, seed, folder)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,10 +31,18 @@ from wirewren.models.corpus.memory import Memory
 from wirewren.models.ensemble.scoring import VERDICT, Ensemble, Verdicts
 from wirewren.models.explain.explanation import Explanation, explain
 from wirewren.models.explain.wording import RuleBook
+from wirewren.models.numeric.arrays import Floats
 from wirewren.models.numeric.features import FeatureSet
 from wirewren.models.numeric.packing import OMITTED_IF_NONE, pack
 
 _BATCH = 8192  # records that are searched for repeats together
+
+
+class Baseline(NamedTuple):
+    """How an ensemble did when it was first trained. All later learning is measured against it."""
+
+    threshold: float
+    recalls: Floats  # of each group of attacks in its memory
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,7 @@ class Judge:
     label_counts: dict[str, int]  # its training records
     memory: Memory | None = None  # what `learn` starts from; a `kdd` ensemble has none
     classes: tuple[str, ...] | None = field(default=None, metadata=OMITTED_IF_NONE)  # or KDD's
+    baseline: Baseline | None = field(default=None, metadata=OMITTED_IF_NONE)  # once it has learned
 
     @cached_property
     def rules(self) -> RuleBook:

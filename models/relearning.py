@@ -1,4 +1,4 @@
-"""Training an ensemble again, on what it remembers and on a site's own records."""
+"""Training an ensemble again, on what it remembers and on a site's own records or readings."""
 
 from __future__ import annotations
 
@@ -10,22 +10,20 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from wirewren.feature_extraction.schema import Records
-from wirewren.models.classes import TrafficClass
 from wirewren.models.corpus.memory import Memory
 from wirewren.models.ensemble.classifier import Progress
 from wirewren.models.model import Judge
-from wirewren.models.numeric.arrays import Floats
+from wirewren.models.recall import baseline_of
 from wirewren.models.training import fit_ensemble
 
 _EARLIER_VISITS = 0.5  # what an earlier period's rows weigh, each time a new one is learned
 _FULL_WEIGHT_FROM = 50  # records; an addition of fewer weighs less
-_RECALL_KEPT = 0.8  # of every kind of attack, at the strictest threshold
-_WELL_FOUND = 0.5
+_SITE_ROWS = 4000  # that are kept, or as many as the first training left
 
 
 class Addition(NamedTuple):
-    records: Records
-    traffic_class: TrafficClass
+    records: Records  # or, for declared features, an array with a field for each
+    traffic_class: int  # a `TrafficClass`, or a place in the judge's own `classes`
     share: float  # its weight, as a share of the first training's
 
 
@@ -34,6 +32,7 @@ def relearn(
 ) -> Judge:
     """The first training's rows are kept whole, so learning again and again cannot erode them."""
     random = np.random.default_rng(seed)
+    features = judge.features
     first, site = memory.subset(~memory.from_site), memory.subset(memory.from_site)
     site = site._replace(weights=site.weights * _EARLIER_VISITS)
     for records, traffic_class, share in additions:
@@ -42,36 +41,16 @@ def relearn(
         if len(records) and len(groups):
             weight = share * first.weights.sum() / max(len(records), _FULL_WEIGHT_FROM)
             added = Memory.of(
-                judge.features.matrix(records),
+                features.rows_of(records) if features.declared else features.matrix(records),
                 np.full(len(records), traffic_class, np.intp),
                 np.full(len(records), weight),
                 random.choice(groups, len(records)),
             )
             site = site.joined(added._replace(from_site=np.ones(len(records), bool)))
-    memory = first.joined(site.thinned(random)) if len(site.classes) else first
+    baseline = baseline_of(replace(judge, memory=memory))
+    most = max(len(first.classes), _SITE_ROWS)
+    memory = first.joined(site.thinned(random, most)) if len(site.classes) else first
     with threadpool_limits(1):
-        ensemble, _ = fit_ensemble(judge.features, judge.parameters, memory, seed, progress)
-    return replace(judge, ensemble=ensemble, memory=memory)
+        ensemble, _ = fit_ensemble(features, judge.parameters, memory, seed, progress)
+    return replace(judge, ensemble=ensemble, memory=memory, baseline=baseline)
 
-
-def attack_recall(judge: Judge, memory: Memory) -> float:
-    """Return the share of remembered attack rows that is flagged, averaged over their kinds."""
-    found = [np.mean(scores > judge.ensemble.threshold) for scores in _scores(judge, memory)]
-    return float(np.mean(found))
-
-
-def strictest_threshold(judge: Judge, memory: Memory) -> float:
-    """Return how high the threshold may go before some kind of attack begins to be lost."""
-    own = judge.ensemble.threshold
-    limits = [
-        np.quantile(scores[scores > own], 1 - _RECALL_KEPT)
-        for scores in _scores(judge, memory)
-        if np.mean(scores > own) >= _WELL_FOUND
-    ]
-    return max(own, float(np.nextafter(np.float32(min(limits, default=own)), -np.inf)))
-
-
-def _scores(judge: Judge, memory: Memory) -> list[Floats]:
-    attacks = memory.subset((memory.classes != TrafficClass.normal) & ~memory.from_site)
-    scores = judge.ensemble.score(attacks.rows)["score"]
-    return [scores[attacks.groups == group] for group in np.unique(attacks.groups)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,9 +12,6 @@ from wirewren.daemon.cli.output_check import FileType, check_output
 from wirewren.daemon.cli.site_options import Config, HomeNetworks, StateDir
 from wirewren.daemon.cli.terminal import progress, remark
 from wirewren.daemon.shipped import SHIPPED_MODEL
-
-if TYPE_CHECKING:
-    from wirewren.daemon.learning.adaptation import Adaptation
 
 
 def learn(
@@ -35,7 +32,7 @@ def learn(
         typer.Option("--normal", metavar="ID", help="Confirm a listed episode as normal."),
     ] = None,
     all_normal: Annotated[
-        bool, typer.Option("--all-normal", help="Confirm every episode that is not marked true.")
+        bool, typer.Option("--all-normal", help="Confirm all episodes but break-ins and those marked true.")
     ] = False,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
     config: Config = None,
@@ -46,6 +43,7 @@ def learn(
     from wirewren.daemon.alerts.store import AlertStore
     from wirewren.daemon.learning.adaptation import Request, adapt
     from wirewren.daemon.learning.period import Period
+    from wirewren.daemon.learning.report import print_report
     from wirewren.daemon.settings import load_settings
     from wirewren.models.model_file import load_model, save_model
 
@@ -57,37 +55,9 @@ def learn(
     request = Request(alerts_per_day, store.marked(), ids, all_normal, seed)
     with progress() as advance:
         result = adapt(load_model(model), period, request, advance)
-    store.save(result.suspects)  # first, so that a failure leaves the earlier model
+    store.save(result.suspects + result.gained)  # first, so a failure leaves the earlier model
     save_model(result.model, output)
     for warning in period.source.warnings:
         remark(f"wirewren: {warning}")
-    _report(result, period.source.connections)
+    print_report(result, period.source.connections)
     remark(f"wrote model {result.model.version} to {output}")
-
-
-def _report(result: Adaptation, connections: int) -> None:
-    from wirewren.daemon.alerts.display import print_table
-    from wirewren.daemon.learning.sampling import Subject
-    from wirewren.daemon.service.formatting import counted
-
-    if result.suspects:
-        print("These look like attacks, and were left out. If one is normal, run")
-        print("`wirewren mark ID false` and learn again.")
-        print_table(result.suspects)
-    days, before = result.before.days, result.before.by_threshold[0]
-    print(
-        f"Learned from {counted(connections, 'connection')} in {24 * days:.1f} hours;"
-        f" {counted(len(result.confirmed), 'episode')} confirmed as normal."
-    )
-    if all(result.before.judged.values()):
-        kind = "flows from other sensors" if result.ensemble == "flows" else "records of packets"
-        print(f"Only the {kind} were learned; give the others to a second `learn`.")
-    print(f"{'':8}{'alerts':>8}{'a day':>10}{'threshold':>11}  known attack records found")
-    rows = ("before", before, result.recall_before), ("after", result.after, result.recall_after)
-    for name, trial, recall in rows:
-        rate = trial.episodes / days
-        print(f"{name:8}{trial.episodes:8,}{rate:10,.1f}{trial.threshold:11.2f}  {recall:.1%}")
-    confirmed = {Subject.of(alert) for alert in result.confirmed}
-    for subject in sorted({Subject.of(alert) for alert in result.after.alerts} & confirmed):
-        key = "victim" if subject.is_victim else "network"
-        print(f'Still too like an attack; it needs an [[allow]] entry: {key} = "{subject.address}"')

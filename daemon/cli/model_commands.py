@@ -131,7 +131,8 @@ def rules(model: ModelOption = SHIPPED_MODEL, as_json: JsonOption = False) -> No
     """Print the fuzzy and Apriori rules in words."""
     from wirewren.daemon.cli.model_output import rule_line, rule_object
 
-    books = {name: judge.rules for name, judge in _load(model).judges.items()}
+    loaded = _load(model)
+    books = {name: judge.rules for name, judge in (loaded.judges | (loaded.profiles or {})).items()}
     if as_json:
         lists: dict[str, list[object]] = {"fuzzy": [], "apriori": []}
         for name, book in books.items():
@@ -141,7 +142,8 @@ def rules(model: ModelOption = SHIPPED_MODEL, as_json: JsonOption = False) -> No
         return
     for name, book in books.items():
         for title, listed in (("Fuzzy", book.fuzzy), ("Apriori", book.apriori)):
-            print(f"{title} rules of the {name} ensemble")
+            owner = f"the {name} ensemble" if name in loaded.judges else f"the {name} profiles"
+            print(printable(f"{title} rules of {owner}"))
             print(*(printable(rule_line(rule)) for rule in listed), sep="\n", end="\n\n")
 
 

@@ -1,113 +1,140 @@
-"""Choosing the records of a period that may be taught as normal."""
+"""The second reading of a period: choosing what each judge is to be taught."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wirewren.daemon.alerts.alert import Alert
-from wirewren.daemon.detection.ends import ends_of_all
+from wirewren.daemon.alerts.store import Stored
+from wirewren.daemon.detection.kinds import KINDS, VIEWS
+from wirewren.daemon.detection.profiler import Judging
+from wirewren.daemon.detection.profiles.suspicion import suspicions_of
+from wirewren.daemon.detection.profiles.view import Columns, Readings, View
 from wirewren.daemon.detection.site import within
-from wirewren.daemon.learning.period import Sighting
-from wirewren.feature_extraction.schema import RECORD, SECOND, Records, address_halves
-from wirewren.models.classes import TrafficClass
+from wirewren.daemon.learning.marks import Rulings
+from wirewren.daemon.learning.period import JudgedStream
+from wirewren.daemon.learning.reservoir import Reservoir
+from wirewren.daemon.learning.subjects import Keys, Parties, cases_of, keys_of
+from wirewren.daemon.learning.survey import Survey, are_evidence, are_flagged, would_be_flagged
+from wirewren.daemon.learning.trial import Episode, Observer
+from wirewren.feature_extraction.schema import RECORD, Records, address_halves
+from wirewren.models.ensemble.scoring import Verdicts
+from wirewren.models.numeric.arrays import Flags, Integers
 
-MAX_ORDINARY, MAX_FLAGGED = 6000, 2000
-_MARGIN = 60 * SECOND  # an attack begins a little before its first flagged record
+ENSEMBLES = ("sensor", "flows")  # those that judge single connections
+_MOST_READINGS, _READINGS_EACH = 1500, 16  # of one view and sort; of one subject or episode
+_MOST_RECORDS, _RECORDS_EACH = 6000, 500
+# The kinds that single connections raise, with their classes.
+_OF_RECORDS = {kind.name: kind.kdd_class for kind in KINDS if not kind.views}
+_ATTACK = 1  # the class, for a judge of profiles
 
 
-class Subject(NamedTuple):
-    """Whom an episode is about: its attacker or, for a flood, its victim."""
+class Lesson(NamedTuple):
+    """What one judge is to be taught: readings' features by name, or records."""
 
-    is_victim: bool
-    address: str
+    ordinary: Reservoir
+    confirmed: Reservoir
+    attacks: dict[int, Reservoir]  # by class
 
     @classmethod
-    def of(cls, alert: Alert) -> Subject:
-        return cls(alert.is_about_victim, alert.subject)
-
-
-class Samples(NamedTuple):
-    ordinary: Records
-    confirmed: Records  # flagged, in episodes that the user says are normal
-
-
-class _Reservoir:
-    """A uniform sample of bounded size: the records that drew the smallest lots."""
-
-    def __init__(self, size: int, random: np.random.Generator) -> None:
-        self.records, self._lots = np.zeros(0, RECORD), np.zeros(0)
-        self._size, self._random = size, random
-
-    def offer(self, records: Records, chosen: NDArray[np.bool_]) -> None:
-        lots = self._random.random(len(records))
-        if len(self._lots) == self._size:
-            chosen = chosen & (lots < self._lots[-1])
-        if chosen.any():
-            lots = np.concatenate([self._lots, lots[chosen]])
-            kept = np.argsort(lots)[: self._size]
-            pooled = np.concatenate([self.records, records.compress(chosen)], dtype=RECORD)
-            self.records, self._lots = pooled.take(kept), lots[kept]
+    def of(cls, dtype: np.dtype[Any], classes: Iterable[int], *limits: int) -> Lesson:
+        attacks = {each: Reservoir(dtype, *limits) for each in classes}
+        return cls(Reservoir(dtype, *limits), Reservoir(dtype, *limits), attacks)
 
 
 class _Spans:
-    """Some episodes' subjects, each with the time from its first episode to its last."""
+    """When some episodes were open, by a key that their readings or records have too."""
 
-    def __init__(self, alerts: Sequence[Alert]) -> None:
-        spans: dict[Subject, list[int]] = {}
-        for alert in alerts:
-            times = [int(moment.timestamp()) * SECOND for moment in (alert.start, alert.end)]
-            spans.setdefault(Subject.of(alert), []).extend(times)
-        self._tables = []
-        for is_victim in (False, True):
-            rows = sorted(
-                (np.array(address_halves(address), ">u8").tobytes(), min(times), max(times))
-                for (role, address), times in spans.items()
-                if role == is_victim
-            )
-            self._tables.append(np.array(rows, [("key", "S16"), ("start", "i8"), ("end", "i8")]))
+    def __init__(self, episodes: Iterable[Episode]) -> None:
+        self._spans = defaultdict(list)
+        for each in episodes:
+            attacker = np.array([address_halves(each.alert.connection.attacker)], np.uint64)
+            key = keys_of(*attacker.T)[0] if each.case is None else np.uint64(each.case)
+            self._spans[each.stream, int(key)].append((each.opened, each.latest))
 
-    def cover(self, records: Records) -> NDArray[np.bool_]:
-        covered = np.zeros(len(records), bool)
-        ends = records["src_ip"], ends_of_all(records, True).victim
-        for table, addresses in zip(self._tables, ends, strict=True):
-            if len(table):
-                keys = addresses.astype(">u8", order="C").view("S16").ravel()
-                found = table[np.searchsorted(table["key"], keys).clip(max=len(table) - 1)]
-                after = records["end_time"] >= found["start"] - _MARGIN
-                before = records["start_time"] <= found["end"] + _MARGIN
-                covered |= (found["key"] == keys) & after & before
-        return covered
+    def cover(self, stream: JudgedStream, keys: Keys, times: Integers) -> Flags:
+        covered = (
+            any(first <= time <= last for first, last in self._spans.get((stream.number, key), ()))
+            for key, time in zip(keys.tolist(), times.tolist(), strict=True)
+        )
+        return np.fromiter(covered, bool, len(keys))
 
 
-def sample_normal(
-    suspects: Sequence[Alert],
-    confirmed: Sequence[Alert],
-    sightings: Iterable[Sighting],
-    seed: int,
-    ensemble: str = "sensor",
-) -> Samples:
-    """Leave out all that a suspect did, and every flagged record that nobody vouched for.
+class Sampler(Observer):
+    """What was flagged is taught only as the analyst has ruled, and the rest only if it is clear."""
 
-    The exception is a record from inside that never added up to an episode: that is the
-    site's own noise.
-    """
-    random = np.random.default_rng(seed)
-    ordinary, vouched = _Reservoir(MAX_ORDINARY, random), _Reservoir(MAX_FLAGGED, random)
-    suspect_spans, confirmed_spans = _Spans(suspects), _Spans(confirmed)
-    judged = ((site, *batch) for _, site, batches in sightings for batch in batches)
-    for site, records, verdicts in judged:
-        flagged, innocent = verdicts["class"] != TrafficClass.normal, ~suspect_spans.cover(records)
-        innocent &= verdicts[ensemble]  # only what it judges can teach it
-        senders = ends_of_all(records, verdicts["class"] == TrafficClass.dos).attacker
-        inside = np.any([within(senders, network) for network in site.home_networks], axis=0)
-        is_confirmed = flagged & innocent & confirmed_spans.cover(records)
-        vouched.offer(records, is_confirmed)
-        # What the allow list covers may well be an attack in form, such as the site's own scanner.
-        is_allowed = site.allowances_for(records, verdicts["class"]) >= 0
-        is_noise = flagged & inside & ~is_confirmed & ~is_allowed
-        ordinary.offer(records, innocent & (~flagged | is_noise))
-    return Samples(ordinary.records, vouched.records)
+    def __init__(self, survey: Survey, rulings: Rulings, marks: Sequence[Stored], seed: int) -> None:
+        self._survey = survey
+        # It would do only harm to teach what no model can overrule.
+        confirmed = [each for each in rulings.confirmed if not each.is_extreme]
+        self._confirmed, self._attacks = _Spans(confirmed), _Spans(rulings.attacks)
+        self._suspects = _Spans(rulings.suspects)
+        self.views = {
+            name: Lesson.of(_dtype_of(view), [_ATTACK], _MOST_READINGS, _READINGS_EACH, seed)
+            for name, (_, view) in VIEWS.items()
+        }
+        self.ensembles = {
+            name: Lesson.of(RECORD, _OF_RECORDS.values(), _MOST_RECORDS, _RECORDS_EACH, seed)
+            for name in ENSEMBLES
+        }
+        for mark in marks:
+            self._take_samples_of(mark)
+        has_marks = any(mark.alert.kind in _OF_RECORDS for mark in marks)
+        self._needs_records = has_marks or any(each.case is None for each in confirmed)
+
+    def judging(self, stream: JudgedStream, judge: Judging) -> Judging:
+        def sample(view: View, readings: Readings, columns: Columns) -> Verdicts:
+            kind, verdicts = VIEWS[view.name][0], judge(view, readings, columns)
+            described = suspicions_of(view, readings, columns, verdicts, kind.is_about_victim)
+            lesson, cases = self.views[view.name], cases_of(kind, described, readings.samples)
+            rows = np.zeros(len(described), lesson.ordinary.rows.dtype)
+            for feature in view.features:
+                rows[feature.name] = columns[feature.name]
+            is_clear = self._survey.clears(view, described, readings.samples)
+            lesson.ordinary.offer(rows[is_clear], cases[is_clear])
+
+            is_flagged = would_be_flagged(self._survey.model, view, verdicts)
+            rows, cases, times = rows[is_flagged], cases[is_flagged], described["time"][is_flagged]
+            ruled = (self._confirmed, lesson.confirmed), (self._attacks, lesson.attacks[_ATTACK])
+            for spans, reservoir in ruled:
+                chosen = spans.cover(stream, cases, times)
+                reservoir.offer(rows[chosen], cases[chosen])
+            return verdicts
+
+        return sample
+
+    def see(self, stream: JudgedStream, records: Records, verdicts: Verdicts) -> None:
+        if not self._needs_records:
+            return
+        sources, times = keys_of(*records["src_ip"].T), records["sensor_time"]
+        is_clear = ~self._survey.suspects.have_a_part_in(Parties.of_records(records))
+        is_clear &= np.any([within(records["src_ip"], n) for n in stream.site.home_networks], axis=0)
+        is_clear &= ~are_flagged(verdicts)
+        is_confirmed = are_evidence(records, verdicts)
+        evidence = stream, sources[is_confirmed], times[is_confirmed]
+        is_confirmed[is_confirmed] = self._confirmed.cover(*evidence) & ~self._suspects.cover(
+            *evidence
+        )
+        for name, lesson in self.ensembles.items():
+            for reservoir, chosen in (lesson.ordinary, is_clear), (lesson.confirmed, is_confirmed):
+                own = chosen & verdicts[name]
+                reservoir.offer(records[own], sources[own])
+
+    def _take_samples_of(self, mark: Stored) -> None:
+        """A stored alert has some of its records, so these are taught even from another period."""
+        if (kdd_class := _OF_RECORDS.get(mark.alert.kind)) is None:
+            return
+        samples = mark.alert.samples
+        verdicts = self._survey.model.score(samples)
+        chosen = (samples["hot"] > 0) | (samples["root_shell"] > 0)
+        for name, lesson in self.ensembles.items():
+            own = samples[chosen & verdicts[name]]
+            reservoir = lesson.attacks[kdd_class] if mark.is_attack else lesson.confirmed
+            reservoir.offer(own, keys_of(*own["src_ip"].T))
+
+
+def _dtype_of(view: View) -> np.dtype[Any]:
+    return np.dtype([(feature.name, "f4") for feature in view.features])

@@ -1,66 +1,86 @@
-"""What a model would report in a period, at its own threshold and at stricter ones."""
+"""What models would report in a period."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
 
 from wirewren.daemon.alerts.alert import Alert
 from wirewren.daemon.alerts.compose import compose
 from wirewren.daemon.detection.episodes.correlator import Correlator, EpisodeReport, Report
-from wirewren.daemon.detection.site import Site
-from wirewren.daemon.learning.coverage import Coverage
-from wirewren.daemon.learning.period import Sighting
-from wirewren.feature_extraction.schema import SECOND
-from wirewren.models.classes import TrafficClass
+from wirewren.daemon.detection.episodes.table import SUCCESSES
+from wirewren.daemon.detection.profiler import Judging, judging_by
+from wirewren.daemon.detection.profiles.suspicion import layout_of
+from wirewren.daemon.learning.period import JudgedStream
+from wirewren.daemon.learning.subjects import cases_of
+from wirewren.feature_extraction.schema import Records
+from wirewren.models.ensemble.scoring import Verdicts
 from wirewren.models.model import Model
 
-MAX_LISTED = 10_000  # episodes at one threshold; any more are only counted
-_DAY = 86_400 * SECOND
+MAX_LISTED = 10_000  # episodes, and as many break-ins beyond those; any more are only counted
+
+
+class Episode(NamedTuple):
+    alert: Alert
+    stream: int
+    opened: int  # in sensor time
+    latest: int
+    view: str | None  # that raised it, unless single connections did
+    case: int | None  # of its readings
+    is_break_in: bool
+    is_extreme: bool  # so that no model can overrule it
 
 
 @dataclass
 class Trial:
-    threshold: float
-    alerts: list[Alert]  # closed episodes, without digests
-    episodes: int = 0
+    model: Model
+    episodes: list[Episode] = field(default_factory=list)  # closed ones, without digests
+    count: int = 0
+
+    def note(self, reports: Iterator[Report], stream: JudgedStream) -> None:
+        for report in reports:
+            if isinstance(report, EpisodeReport) and report.closed:
+                self.count += 1
+                is_break_in = bool(report.episode["pool"] == SUCCESSES)
+                if len(self.episodes) < MAX_LISTED * (1 + is_break_in):
+                    self.episodes.append(self._episode_of(report, stream, is_break_in))
+
+    def _episode_of(self, report: EpisodeReport, stream: JudgedStream, is_break_in: bool) -> Episode:
+        kind, suspicion = report.kind, report.suspicion
+        view = next((v.name for v in kind.views if layout_of(v) == suspicion["layout"]), None)
+        case = int(cases_of(kind, np.array([suspicion]), report.samples[:1])[0]) if view else None
+        return Episode(
+            compose(report, self.model, stream.site, {"host": stream.sensor}), stream.number,
+            int(report.episode["opened"]), int(report.episode["latest"]), view, case,
+            is_break_in, bool(suspicion["is_extreme"]),
+        )  # fmt: skip
 
 
-@dataclass
-class TrialResults:
-    by_threshold: list[Trial]
-    days: float = 0.0
-    judged: Counter[str] = field(default_factory=Counter)  # records, by ensemble
+class Observer:
+    """Looks on while a period is judged. This one does nothing."""
+
+    def judging(self, stream: JudgedStream, judge: Judging) -> Judging:
+        return judge
+
+    def see(self, stream: JudgedStream, records: Records, verdicts: Verdicts) -> None:
+        pass
 
 
 def run_trials(
-    model: Model,
-    thresholds: Sequence[float],
-    sightings: Iterable[Sighting],
-    ensemble: str = "sensor",
-) -> TrialResults:
-    """`thresholds` rise from that ensemble's own."""
-    result = TrialResults([Trial(threshold, []) for threshold in thresholds])
-
-    def note(trial: Trial, reports: Iterator[Report], sensor: str, site: Site) -> None:
-        for report in reports:
-            if isinstance(report, EpisodeReport) and report.closed:
-                trial.episodes += 1
-                if trial.episodes <= MAX_LISTED:
-                    trial.alerts.append(compose(report, model, site, {"host": sensor}))
-
-    covered = Coverage()
-    for sensor, site, batches in sightings:
-        runs = [(trial, Correlator(site)) for trial in result.by_threshold]
-        for records, verdicts in batches:
-            covered.add(records["start_time"], records["end_time"])
-            result.judged.update({name: int(verdicts[name].sum()) for name in ("sensor", "flows")})
+    models: Sequence[Model], streams: Iterable[JudgedStream], observer: Observer | None = None
+) -> list[Trial]:
+    """The models may differ only in their judges of profiles."""
+    trials, observer = [Trial(model) for model in models], observer or Observer()
+    for stream in streams:
+        judges = (observer.judging(stream, judging_by(each.profiles or {})) for each in models)
+        runs = [(trial, Correlator(stream.site, next(judges))) for trial in trials]
+        for records, verdicts in stream.batches:
+            observer.see(stream, records, verdicts)
             for trial, correlator in runs:
-                is_passed = verdicts[ensemble] & (verdicts["score"] <= trial.threshold)
-                verdicts["class"][is_passed] = TrafficClass.normal
-                note(trial, correlator.feed(records, verdicts), sensor, site)
+                trial.note(correlator.feed(records, verdicts), stream)
         for trial, correlator in runs:
-            note(trial, correlator.finish(), sensor, site)
-    result.days = max(covered.length, SECOND) / _DAY
-    return result
+            trial.note(correlator.finish(), stream)
+    return trials

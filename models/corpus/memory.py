@@ -8,7 +8,7 @@ import numpy as np
 
 from wirewren.models.numeric.arrays import Flags, Floats, Integers, Matrix
 
-MAX_ROWS = 30_000  # from the first training, and as many from sites
+MAX_ROWS = 30_000  # from the first training
 
 
 class Memory(NamedTuple):
@@ -25,6 +25,11 @@ class Memory(NamedTuple):
     @property
     def rows(self) -> Matrix:
         return np.ascontiguousarray(self.columns.T)
+
+    @property
+    def known_attacks(self) -> Memory:
+        """Those of the first training."""
+        return self.subset((self.classes != 0) & ~self.from_site)
 
     def subset(self, chosen: Flags | Integers) -> Memory:
         return Memory._make(np.ascontiguousarray(part[..., chosen]) for part in self)

@@ -42,6 +42,9 @@ def _checks(judge: Judge) -> Iterator[bool]:
     if memory := judge.memory:
         yield len(memory.columns) == features and len({part.shape[-1] for part in memory}) == 1
         yield _within(memory.classes, len(names)) and _within(memory.groups, 1 << 24)
+    if judge.baseline:
+        groups = np.unique(memory.known_attacks.groups) if memory else None
+        yield groups is not None and judge.baseline.recalls.shape == groups.shape
     for combiner, _ in ensemble.weighings.values():
         yield _within(combiner.classes, classes) and combiner.costs.shape == (classes, classes)
         yield combiner.weights.shape[1:] == combiner.biases.shape == combiner.classes.shape

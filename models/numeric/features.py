@@ -77,7 +77,7 @@ class FeatureSet:
             rows[:, column] = codes[records[self.names[column]]]
         return rows
 
-    def rows_of(self, columns: Mapping[str, Any]) -> Matrix:
+    def rows_of(self, columns: Mapping[str, Any] | Records) -> Matrix:
         """Return rows of declared features. Rates are in hundredths, and all else is whole."""
         values = np.array([columns[name] for name in self.names], np.float32, ndmin=2)
         steps, most = self._grid

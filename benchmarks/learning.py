@@ -1,4 +1,4 @@
-"""A generated site whose ordinary traffic trips the shipped model, before and after `learn`.
+"""A generated site whose ordinary work looks like attacks: a day's alerts, with and without `learn`.
 
 Its habits: a monitor that polls a half-empty address range, a backup job that connects to
 many hosts of which most are switched off, and a tool that opens SSH connections in bursts.
@@ -7,7 +7,10 @@ They come on top of ordinary browsing at 100 connections a second.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import argparse
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +20,7 @@ from wirewren.daemon.learning.adaptation import Request, adapt
 from wirewren.daemon.learning.period import Period
 from wirewren.daemon.scorer import Scorer
 from wirewren.daemon.settings import load_settings
+from wirewren.daemon.shipped import SHIPPED_MODEL
 from wirewren.daemon.synthetic import scenarios
 from wirewren.daemon.synthetic.conversations import Tcp, Udp
 from wirewren.daemon.synthetic.dice import Dice
@@ -30,6 +34,7 @@ from wirewren.feature_extraction.extractor import Extractor
 from wirewren.feature_extraction.record_files.writer import write_records
 from wirewren.feature_extraction.schema import SECOND, Records
 from wirewren.models.model import Model
+from wirewren.models.model_file import load_model
 
 SLICE = 600  # seconds of browsing, which are generated once and replayed by other clients
 RATE = 100
@@ -39,48 +44,78 @@ ATTACKS = (
     "ftp_guessing", "ssh_guessing", "root_shell", "teardrop",
 )  # fmt: skip
 _CLIENT_NET = (10, 20)
+_HABITS = {"2": "monitor", "3": "backup job", "4": "SSH tool"}  # by the last byte of the source
 
 
-def try_learning(shipped: Model, seed: int, folder: Path) -> None:
-    browsing = _block_of(_browsing(seed), folder)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=7001)
+    parser.add_argument("--model", type=Path, default=SHIPPED_MODEL)
+    parser.add_argument("--no-learn", action="store_true", help="try only the model as it is")
+    parser.add_argument("--list", action="store_true", help="print each false alert's reason")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        site = StagedSite(arguments.seed, Path(folder))
+        models = {"without learn": load_model(arguments.model)}
+        if not arguments.no_learn:
+            models |= _learned(models["without learn"], site)
+        _try_for_a_day(models, site, arguments.list)
 
-    def period(first: int, count: int, attacks: dict[int, Traffic]) -> Iterator[Records]:
-        blocks = (
-            _slice(browsing, number, seed, attacks.get(number - first), folder)
+
+class StagedSite:
+    def __init__(self, seed: int, folder: Path) -> None:
+        self.seed, self.folder = seed, folder
+        self._browsing = _block_of(_browsing(seed), folder)
+
+    def records(self, first: int, count: int, attacks: dict[int, Traffic]) -> Iterator[Records]:
+        """`attacks` go by their slice, counted from the first."""
+        return Extractor().run(
+            _slice(self._browsing, number, self.seed, attacks.get(number - first), self.folder)
             for number in range(first, first + count)
         )
-        return Extractor().run(blocks)
 
-    scans = {n: _attack(name, seed - n) for n, name in enumerate(ATTACKS[:3], 2)}
-    with write_records(folder / "site.arrow") as writer:
-        for records in period(0, LEARNING_SLICES, scans):
+
+def _learned(model: Model, site: StagedSite) -> dict[str, Model]:
+    """As an analyst would: run it, confirm the listed episodes that are the site's own, run again."""
+    scans = {n: _attack(name, site.seed - n) for n, name in enumerate(ATTACKS[:3], 2)}
+    with write_records(path := site.folder / "site.arrow") as writer:
+        for records in site.records(0, LEARNING_SLICES, scans):
             writer.write(records)
-    attacks = {7 + 13 * n: _attack(name, seed + n) for n, name in enumerate(ATTACKS)}
-
-    # As an analyst would: run it, confirm the listed episodes that are the site's own, run again.
-    inputs, request = (
-        Period([folder / "site.arrow"], load_settings(None)),
-        Request(alerts_per_day=10),
-    )
-    unattended = adapt(shipped, inputs, request, lambda *_: None)
-    own = {alert.id for alert in unattended.suspects if not _names(alert.event, scans)}
+    period = Period([path], load_settings(None))
+    unattended = adapt(model, period, Request(alerts_per_day=10), lambda *_: None)
+    own = {alert.id for alert in unattended.suspects if not _names(alert, scans.values())}
     print(f"learn lists {len(unattended.suspects)} episodes; {len(own)} are the site's own")
-    confirmed = adapt(shipped, inputs, Request(10, normal_ids=own), lambda *_: None)
+    confirmed = adapt(model, period, Request(10, normal_ids=own), lambda *_: None)
+    return {"learn, unattended": unattended.model, "learn, confirmed": confirmed.model}
 
-    models = {"shipped": shipped, "unattended": unattended.model, "confirmed": confirmed.model}
+
+def _try_for_a_day(models: dict[str, Model], site: StagedSite, lists_alerts: bool) -> None:
+    attacks = {name: _attack(name, site.seed + n) for n, name in enumerate(ATTACKS)}
+    by_slice = {7 + 13 * n: attack for n, attack in enumerate(attacks.values())}
     scorers = {name: Scorer(model) for name, model in models.items()}
     alerts: dict[str, list[Alert]] = {name: [] for name in models}
     connections = 0
-    for records in period(LEARNING_SLICES, TEST_SLICES, attacks):
+    for records in site.records(LEARNING_SLICES, TEST_SLICES, by_slice):
         connections += int(records["final"].sum())
         for name, scorer in scorers.items():
             alerts[name] += scorer.feed(records)
     print(f"the next 24 hours have {connections / (TEST_SLICES * SLICE):.0f} connections a second")
     for name, scorer in scorers.items():
-        events = [alert.event for alert in alerts[name] + scorer.finish() if alert.is_closed]
-        found = sum(any(_names(e, {0: attack}) for e in events) for attack in attacks.values())
-        false = sum(not _names(event, attacks) for event in events)
-        print(f"  {name}: {false} false episodes, {found} of {len(attacks)} attacks")
+        closed = [alert for alert in alerts[name] + scorer.finish() if alert.is_closed]
+        false = [alert for alert in closed if not _names(alert, attacks.values())]
+        missed = [n for n, each in attacks.items() if not any(_names(a, [each]) for a in closed)]
+        found = f"{len(attacks) - len(missed)} of {len(attacks)} attacks"
+        print(f"{name}: {len(false)} false alerts, {found}", *(f"(not {n})" for n in missed))
+        for cause, count in Counter(map(_cause, false)).most_common():
+            print(f"  {count:4} {cause}")
+        for alert in false if lists_alerts else ():
+            print(f"    {alert.start:%H:%M} {alert.totals.summary} {alert.reasons.reason}")
+
+
+def _cause(alert: Alert) -> str:
+    *network, _, host = alert.connection.attacker.split(".")
+    habit = _HABITS.get(host, "other") if network == ["10", "3"] else "other"
+    return f"{habit}: {alert.title}, severity {alert.severity}"
 
 
 def _attack(name: str, seed: int) -> Traffic:
@@ -89,10 +124,11 @@ def _attack(name: str, seed: int) -> Traffic:
     return next(traffic for traffic in builds if traffic.duration < SLICE - 10)
 
 
-def _names(event: dict[str, object], attacks: dict[int, Traffic]) -> bool:
+def _names(alert: Alert, attacks: Iterable[Traffic]) -> bool:
+    attacker, victim = alert.connection[:2]
     return any(
-        event["src_ip"] == attack.attacker if attack.attacker else event["dest_ip"] == attack.victim
-        for traffic in attacks.values()
+        attacker == attack.attacker if attack.attacker else victim == attack.victim
+        for traffic in attacks
         for attack in traffic.attacks
     )
 
@@ -151,3 +187,7 @@ def _slice(
     data, frames = FrameBlock.joined([FrameBlock(data, frames), own])
     frames["time"] += number * SLICE * SECOND
     return FrameBlock(data, frames.take(np.argsort(frames["time"], kind="stable")))
+
+
+if __name__ == "__main__":
+    main()
