@@ -1,4 +1,4 @@
-"""A generated site whose ordinary work looks like attacks: a day's alerts, with and without `learn`.
+"""A generated site whose ordinary work looks like attacks: a day's alerts, and what `learn` does.
 
 Its habits: a monitor that polls a half-empty address range, a backup job that connects to
 many hosts of which most are switched off, and a tool that opens SSH connections in bursts.
@@ -76,7 +76,7 @@ class StagedSite:
 
 
 def _learned(model: Model, site: StagedSite) -> dict[str, Model]:
-    """As an analyst would: run it, confirm the listed episodes that are the site's own, run again."""
+    """As an analyst would: learn, confirm the listed episodes that are the site's own, repeat."""
     scans = {n: _attack(name, site.seed - n) for n, name in enumerate(ATTACKS[:3], 2)}
     with write_records(path := site.folder / "site.arrow") as writer:
         for records in site.records(0, LEARNING_SLICES, scans):

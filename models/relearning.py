@@ -53,4 +53,3 @@ def relearn(
     with threadpool_limits(1):
         ensemble, _ = fit_ensemble(features, judge.parameters, memory, seed, progress)
     return replace(judge, ensemble=ensemble, memory=memory, baseline=baseline)
-

@@ -32,7 +32,10 @@ def learn(
         typer.Option("--normal", metavar="ID", help="Confirm a listed episode as normal."),
     ] = None,
     all_normal: Annotated[
-        bool, typer.Option("--all-normal", help="Confirm all episodes but break-ins and those marked true.")
+        bool,
+        typer.Option(
+            "--all-normal", help="Confirm all episodes but break-ins and those marked true."
+        ),
     ] = False,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
     config: Config = None,

@@ -28,7 +28,8 @@ def stricter_models(trial: Trial) -> list[Model]:
     return [
         replace(
             trial.model,
-            profiles=judges | {n: with_threshold(judges[n], each[step]) for n, each in steps.items()},
+            profiles=judges
+            | {n: with_threshold(judges[n], each[step]) for n, each in steps.items()},
         )
         for step in range(_STEPS if steps else 0)
     ]

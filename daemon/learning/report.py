@@ -25,7 +25,11 @@ def print_report(result: Adaptation, connections: int) -> None:
     for name, trial in ("before", result.before), ("after", result.after):
         print(f"{name:8}{trial.count:8,}{trial.count / result.days:10,.1f}")
     _print_changes("gains", result.gained)
-    _print_changes("loses", result.lost)
+    confirmed = set(result.confirmed)
+    _print_changes("loses", [each for each in result.lost if each in confirmed], "confirmed ")
+    if unconfirmed := [each for each in result.lost if each not in confirmed]:
+        _print_changes("loses", unconfirmed, "unconfirmed ")
+        print("If one is an attack, run `wirewren mark ID true` and learn again.")
     for key, subject in sorted(
         {("victim" if a.is_about_victim else "network", a.subject) for a in result.still_raised}
     ):
@@ -51,7 +55,7 @@ def _print_judges(result: Adaptation) -> None:
         print(f"The {name} judge was taught nothing, since it would have lost known attacks.")
 
 
-def _print_changes(verb: str, alerts: Sequence[Alert]) -> None:
-    print(f"The new model {verb} {counted(len(alerts), 'alert')}{':' if alerts else '.'}")
+def _print_changes(verb: str, alerts: Sequence[Alert], sort: str = "") -> None:
+    print(f"The new model {verb} {counted(len(alerts), f'{sort}alert')}{':' if alerts else '.'}")
     for alert in sorted(alerts, key=lambda each: each.start):
         print(f"  {alert.id}  {period(alert)}  {alert.kind}: {printable(alert.totals.summary)}")

@@ -64,9 +64,11 @@ class _Spans:
 
 
 class Sampler(Observer):
-    """What was flagged is taught only as the analyst has ruled, and the rest only if it is clear."""
+    """What was flagged is taught only as the analyst has ruled, and the rest only if clear."""
 
-    def __init__(self, survey: Survey, rulings: Rulings, marks: Sequence[Stored], seed: int) -> None:
+    def __init__(
+        self, survey: Survey, rulings: Rulings, marks: Sequence[Stored], seed: int
+    ) -> None:
         self._survey = survey
         # It would do only harm to teach what no model can overrule.
         confirmed = [each for each in rulings.confirmed if not each.is_extreme]
@@ -90,7 +92,7 @@ class Sampler(Observer):
             kind, verdicts = VIEWS[view.name][0], judge(view, readings, columns)
             described = suspicions_of(view, readings, columns, verdicts, kind.is_about_victim)
             lesson, cases = self.views[view.name], cases_of(kind, described, readings.samples)
-            rows = np.zeros(len(described), lesson.ordinary.rows.dtype)
+            rows: Records = np.zeros(len(described), lesson.ordinary.rows.dtype)
             for feature in view.features:
                 rows[feature.name] = columns[feature.name]
             is_clear = self._survey.clears(view, described, readings.samples)
@@ -111,7 +113,9 @@ class Sampler(Observer):
             return
         sources, times = keys_of(*records["src_ip"].T), records["sensor_time"]
         is_clear = ~self._survey.suspects.have_a_part_in(Parties.of_records(records))
-        is_clear &= np.any([within(records["src_ip"], n) for n in stream.site.home_networks], axis=0)
+        is_clear &= np.any(
+            [within(records["src_ip"], n) for n in stream.site.home_networks], axis=0
+        )
         is_clear &= ~are_flagged(verdicts)
         is_confirmed = are_evidence(records, verdicts)
         evidence = stream, sources[is_confirmed], times[is_confirmed]

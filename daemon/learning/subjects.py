@@ -82,11 +82,11 @@ class KeySet:
         self._cells[keys >> 64 - _KEY_BITS] = True
 
     def holds(self, keys: Keys) -> Flags:
-        return self._cells[keys >> 64 - _KEY_BITS]
+        return np.asarray(self._cells[keys >> 64 - _KEY_BITS])
 
 
 class Suspects:
-    """Subjects that did something suspect at any time in a period. A mistake only leaves out more."""
+    """Subjects that were suspect at any time in a period. A mistake only leaves out more."""
 
     def __init__(self) -> None:
         self._accused, self._involved = KeySet(), KeySet()

@@ -31,7 +31,9 @@ def are_flagged(verdicts: Verdicts) -> Flags:
 
 def are_evidence(records: Records, verdicts: Verdicts) -> Flags:
     """Say which records weigh towards an exploit or a root shell."""
-    has_signs = (records["hot"] > 0) | (records["root_shell"] > 0) | (records["num_compromised"] > 0)
+    has_signs = (
+        (records["hot"] > 0) | (records["root_shell"] > 0) | (records["num_compromised"] > 0)
+    )
     return np.asarray(has_signs & are_flagged(verdicts))
 
 

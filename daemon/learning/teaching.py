@@ -10,7 +10,7 @@ from wirewren.models.relearning import Addition, relearn
 
 _FEWEST_READINGS = 20  # with fewer, and no mark, training again would add only chance
 # Weights, as shares of all that the judge first learned from.
-_SITE_SHARE, _CONFIRMED_SHARE, _MARKED_TRUE_SHARE = 0.2, 0.1, 0.01
+_SITE_SHARE, _CONFIRMED_SHARE, _MARKED_TRUE_SHARE = 0.2, 0.1, 0.05
 _STRENGTHS = (1.0, 0.5, 0.25, 0.1)  # of what is taught as normal, tried in turn
 
 

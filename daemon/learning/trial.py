@@ -48,7 +48,9 @@ class Trial:
                 if len(self.episodes) < MAX_LISTED * (1 + is_break_in):
                     self.episodes.append(self._episode_of(report, stream, is_break_in))
 
-    def _episode_of(self, report: EpisodeReport, stream: JudgedStream, is_break_in: bool) -> Episode:
+    def _episode_of(
+        self, report: EpisodeReport, stream: JudgedStream, is_break_in: bool
+    ) -> Episode:
         kind, suspicion = report.kind, report.suspicion
         view = next((v.name for v in kind.views if layout_of(v) == suspicion["layout"]), None)
         case = int(cases_of(kind, np.array([suspicion]), report.samples[:1])[0]) if view else None

@@ -2,34 +2,21 @@ import json
 
 import pytest
 
+from support.periods import SCANNER, capture, polling, port_scan
 from support.program import wirewren
 from wirewren.daemon.learning.period import Period
 from wirewren.daemon.learning.trial import run_trials
 from wirewren.daemon.settings import load_settings
 from wirewren.daemon.synthetic import scenarios
-from wirewren.daemon.synthetic.conversations import Tcp
-from wirewren.daemon.synthetic.dice import Dice
-from wirewren.daemon.synthetic.scene import Scene
-from wirewren.daemon.synthetic.traffic import overlay
 from wirewren.models.model_file import load_model
-
-SCANNER = "10.66.0.6"
 
 
 def day(path, seed, tool):
-    """Browsing, a monitor that polls a rack of machines that are switched off, and a port scan."""
-    scene = Scene(Dice(f"tool {seed}"))
-    monitor, rack = scene.host(tool), [scene.host(f"10.1.7.{number}") for number in range(1, 21)]
-    for number, machine in enumerate(rack * 4):
-        Tcp(scene, monitor, machine, 445, 20 + number * 0.3).ignored(0)
-    scan = scenarios.build("port_scan", seed, attacker=SCANNER, victim="10.1.0.80")
-    people = [scenarios.build("browsing", seed + n) for n in range(3)]
-    overlay([scene.traffic(), scan.delayed(40), *people]).write_pcap(path)
-    return path
+    return capture(path, polling(tool), port_scan(), seed=seed)
 
 
-def attackers(capture, *options):
-    events = map(json.loads, wirewren("detect", "--json", capture, *options)[1].splitlines())
+def attackers(path, *options):
+    events = map(json.loads, wirewren("detect", "--json", path, *options)[1].splitlines())
     return {event["src_ip"]: event["alert"]["metadata"]["alert_id"][0] for event in events}
 
 
@@ -47,7 +34,9 @@ def test_confirmed_habits_are_learned_and_the_rest_is_left_out(tmp_path):
     wirewren("mark", ids["10.3.0.4"], "false")
     wirewren("extract", monday, "-o", records)
     status, printed, _ = wirewren("learn", records, "--model", first, "-o", second)
-    assert status == 0 and SCANNER in printed and "10.3.0.4" not in printed
+    left_out, _, lost = printed.partition("loses 1 confirmed alert:")
+    assert status == 0 and SCANNER in left_out and "10.3.0.4" not in left_out
+    assert ids["10.3.0.4"] in lost and SCANNER not in lost
     assert set(attackers(tuesday, "--model", second)) == {SCANNER}
     assert load_model(second).sources[-2].startswith("learned from")
 
@@ -56,8 +45,8 @@ def test_confirmed_habits_are_learned_and_the_rest_is_left_out(tmp_path):
     ("options", "cause"), [(["--normal", "abc"], "no such episode"), (["-"], "save it to a file")]
 )
 def test_wrong_input_gets_one_line_and_no_model(tmp_path, options, cause):
-    capture = day(tmp_path / "day.pcap", 6000, "10.3.0.4")
-    status, _, (line,) = wirewren("learn", capture, *options, "-o", tmp_path / "m", input=b"")
+    path = day(tmp_path / "day.pcap", 6000, "10.3.0.4")
+    status, _, (line,) = wirewren("learn", path, *options, "-o", tmp_path / "m", input=b"")
     assert status == 1 and cause in line and not (tmp_path / "m").exists()
 
 
@@ -70,20 +59,20 @@ def test_too_little_traffic_is_refused(tmp_path):
 def test_the_limits_in_the_settings_apply(tmp_path):
     settings = load_settings(None, limits={"connections": 8})
     period = Period([day(tmp_path / "day.pcap", 6000, "10.3.0.4")], settings)
-    for sighting in period.judged(load_model(settings.model), lambda _: None):
-        assert list(sighting.batches)
+    for stream in period.judged(load_model(settings.model), lambda _: None):
+        assert list(stream.batches)
     assert "connections ended early" in "".join(period.source.summary())
 
 
 def test_an_archives_sensors_keep_their_own_episodes_and_allow_lists(tmp_path):
-    capture = day(tmp_path / "day.pcap", 6000, "10.3.0.4")
+    path = day(tmp_path / "day.pcap", 6000, "10.3.0.4")
     for sensor in ("east", "north", "west"):
         (folder := tmp_path / f"archive/sensor={sensor}/date=2024-03-01").mkdir(parents=True)
-        wirewren("extract", capture, "-o", folder / "0.parquet")
+        wirewren("extract", path, "-o", folder / "0.parquet")
     settings = load_settings(None, sensors={"north": {"allow": [{"network": SCANNER}]}})
-    sightings = Period([tmp_path / "archive"], settings).judged(
+    streams = Period([tmp_path / "archive"], settings).judged(
         model := load_model(settings.model), lambda _: None
     )
-    (trial,) = run_trials(model, [model.sensor.ensemble.threshold], sightings).by_threshold
-    scans = [alert.event["host"] for alert in trial.alerts if alert.event["src_ip"] == SCANNER]
+    (trial,) = run_trials([model], streams)
+    scans = [each.alert.origin["host"] for each in trial.episodes if each.alert.subject == SCANNER]
     assert scans == ["east", "west"]
