@@ -42,7 +42,7 @@ def _choose(records: Records, home: Ranges, places: NDArray[np.intp]) -> tuple[i
     count = doubted = 0
     for number in range(len(records)):
         record: Row = records[number]
-        if not (record.unchanged or _is_a_working_tunnel(record)):
+        if not ((record.unchanged and record.revision) or _is_a_working_tunnel(record)):
             places[count] = number
             count += 1
             doubted += _may_be_forged(record, home)

@@ -52,7 +52,7 @@ class Taught(NamedTuple):
 class Observations(NamedTuple):
     """What a kind is given to look at."""
 
-    records: Records  # in the order of `sensor_time`; none is `unchanged`
+    records: Records  # in the order of `sensor_time`; each says something new
     verdicts: Records
     sightings: Records
     logins: Logins

@@ -117,7 +117,7 @@ class Correlator:
         }
 
     def feed(self, records: Records, verdicts: Records) -> Iterator[Report]:
-        """Take in judged records, of which none is `unchanged`."""
+        """Take in judged records, of which each says something new."""
         for start in range(0, len(records), MOST_RECORDS):
             part = np.ascontiguousarray(records[start : start + MOST_RECORDS])
             own = np.ascontiguousarray(verdicts[start : start + MOST_RECORDS])

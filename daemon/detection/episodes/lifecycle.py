@@ -314,8 +314,9 @@ def _follow_clock(clock: Row, records: Records, end: int, before: int) -> None:
     """A connection's first record is written HOLD after its start, which shows both clocks."""
     for number in range(end - 1, -1, -1):
         record: Row = records[number]
-        # Fragments are waited for.
-        if record.sensor_time <= before and not record.revision and not record.wrong_fragment:
+        # Fragments are waited for. In a file of final records, an unchanged one stands in.
+        is_late = record.revision or record.wrong_fragment or record.unchanged
+        if record.sensor_time <= before and not is_late:
             ahead = record.sensor_time - HOLD - record.start_time
             if record.made_from and record.sensor_time - record.end_time < _LOGGED_WITHIN:
                 ahead = 0  # a flow that is merely late shows no step of the clock

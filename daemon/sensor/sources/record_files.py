@@ -137,11 +137,13 @@ def _parse(piece: Unparsed) -> tuple[Records, int]:
 
 
 def _stand_in_for_interim(records: Records) -> bool:
-    """Clear `unchanged` up to a file's first interim record, and return whether that has come.
+    """Make each record its connection's first, until an interim one; return whether that has come.
 
-    Scoring passes over an unchanged record, because an earlier one said the same. But a file of
-    final records does not hold the earlier one.
+    Profiles count a connection by its first record, which a file of final records may not hold.
+    No true first record is `unchanged`, so that marks the stand-ins.
     """
     interim = np.flatnonzero(~are_complete(records))
-    records["unchanged"][: interim[0] if len(interim) else None] = 0
+    finals = records[: interim[0] if len(interim) else None]
+    finals["unchanged"] |= finals["revision"] > 0
+    finals["revision"] = 0
     return bool(len(interim))
