@@ -70,9 +70,7 @@ class Sampler(Observer):
         self, survey: Survey, rulings: Rulings, marks: Sequence[Stored], seed: int
     ) -> None:
         self._survey = survey
-        # It would do only harm to teach what no model can overrule.
-        confirmed = [each for each in rulings.confirmed if not each.is_extreme]
-        self._confirmed, self._attacks = _Spans(confirmed), _Spans(rulings.attacks)
+        self._confirmed, self._attacks = _Spans(rulings.confirmed), _Spans(rulings.attacks)
         self._suspects = _Spans(rulings.suspects)
         self.views = {
             name: Lesson.of(_dtype_of(view), [_ATTACK], _MOST_READINGS, _READINGS_EACH, seed)
@@ -85,20 +83,21 @@ class Sampler(Observer):
         for mark in marks:
             self._take_samples_of(mark)
         has_marks = any(mark.alert.kind in _OF_RECORDS for mark in marks)
-        self._needs_records = has_marks or any(each.case is None for each in confirmed)
+        self._needs_records = has_marks or any(each.case is None for each in rulings.confirmed)
 
     def judging(self, stream: JudgedStream, judge: Judging) -> Judging:
         def sample(view: View, readings: Readings, columns: Columns) -> Verdicts:
             kind, verdicts = VIEWS[view.name][0], judge(view, readings, columns)
             described = suspicions_of(view, readings, columns, verdicts, kind.is_about_victim)
             lesson, cases = self.views[view.name], cases_of(kind, described, readings.samples)
-            rows: Records = np.zeros(len(described), lesson.ordinary.rows.dtype)
+            rows = np.zeros_like(lesson.ordinary.rows, shape=len(described))
             for feature in view.features:
                 rows[feature.name] = columns[feature.name]
             is_clear = self._survey.clears(view, described, readings.samples)
             lesson.ordinary.offer(rows[is_clear], cases[is_clear])
 
             is_flagged = would_be_flagged(self._survey.model, view, verdicts)
+            is_flagged &= ~self._survey.extremes.holds(cases)  # teaching these would only do harm
             rows, cases, times = rows[is_flagged], cases[is_flagged], described["time"][is_flagged]
             ruled = (self._confirmed, lesson.confirmed), (self._attacks, lesson.attacks[_ATTACK])
             for spans, reservoir in ruled:

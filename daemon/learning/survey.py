@@ -13,7 +13,7 @@ from wirewren.daemon.detection.profiles.suspicion import suspicions_of
 from wirewren.daemon.detection.profiles.view import About, Columns, Readings, View
 from wirewren.daemon.learning.coverage import Coverage
 from wirewren.daemon.learning.period import JudgedStream
-from wirewren.daemon.learning.subjects import KeySet, Parties, Suspects, keys_of
+from wirewren.daemon.learning.subjects import KeySet, Parties, Suspects, cases_of, keys_of
 from wirewren.daemon.learning.trial import Observer
 from wirewren.feature_extraction.schema import SECOND, Records, address_halves
 from wirewren.models.classes import TrafficClass
@@ -54,6 +54,7 @@ class Survey(Observer):
         self.model = model
         self.sensors: set[str] = set()
         self.suspects, self._doubted = Suspects(), KeySet()
+        self.extremes = KeySet()  # cases with a count that no model can overrule
         self._covered = Coverage()
 
     @property
@@ -76,6 +77,7 @@ class Survey(Observer):
             is_flagged = would_be_flagged(self.model, view, verdicts) | described["is_extreme"]
             parties = Parties.of_readings(kind, described, readings.samples)
             self.suspects.accuse(parties.subset(is_flagged))
+            self.extremes.add(cases_of(kind, described, readings.samples)[described["is_extreme"]])
             # Probing from outside never ends, and nobody can vouch for the part that is not found.
             is_doubted = ~described["from_home"] | are_flagged(self.model.score(readings.samples))
             for detector in DETECTORS:

@@ -31,7 +31,6 @@ class Episode(NamedTuple):
     view: str | None  # that raised it, unless single connections did
     case: int | None  # of its readings
     is_break_in: bool
-    is_extreme: bool  # so that no model can overrule it
 
 
 @dataclass
@@ -57,7 +56,7 @@ class Trial:
         return Episode(
             compose(report, self.model, stream.site, {"host": stream.sensor}), stream.number,
             int(report.episode["opened"]), int(report.episode["latest"]), view, case,
-            is_break_in, bool(suspicion["is_extreme"]),
+            is_break_in,
         )  # fmt: skip
 
 

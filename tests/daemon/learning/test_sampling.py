@@ -84,7 +84,8 @@ def test_an_alert_is_left_out_with_its_early_readings_and_those_of_other_views(s
 def test_what_a_suspect_did_hours_earlier_is_left_out_but_not_what_others_did(sample):
     traffic = [polling(SCANNER), port_scan(start=4 * 3600)]
     assert not ordinary(sample(traffic, scan=250)[1])
-    assert ordinary(sample([*traffic, polling()], scan=250)[1]) == ordinary(sample([polling()])[1])
+    among_suspects, alone = sample([*traffic, polling()], scan=250), sample([polling()])
+    assert len(among_suspects[1]["scan"].ordinary.rows) == len(alone[1]["scan"].ordinary.rows) > 0
 
 
 def test_episodes_in_a_digest_are_left_out(sample):
@@ -169,5 +170,5 @@ def test_confirming_an_episode_teaches_no_other_of_the_same_host(sample):
 
 
 def test_what_no_model_can_overrule_is_not_taught(sample):
-    (episode,), lessons = sample([port_scan(ports=9000)], confirm=[0], scan=20)
-    assert episode.is_extreme and not len(lessons["scan"].confirmed.rows)
+    _, lessons = sample([port_scan(ports=9000)], confirm=[0], scan=20)
+    assert not len(lessons["scan"].confirmed.rows)
