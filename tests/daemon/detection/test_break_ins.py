@@ -132,7 +132,7 @@ def find_gopher(seen, findings):
 
 def test_a_new_kind_takes_one_declaration(model):
     signature = Signature(1990999, "Gopher", "Potentially Bad Traffic", 2, 3)
-    toy = AlertKind("gopher", 9, TrafficClass.probe, find_gopher, (signature,), quiet=60)
+    toy = AlertKind("gopher", 20, TrafficClass.probe, (signature,), find=find_gopher, quiet=60)
     wire = Wire().talk(70, b"", b"/\r\n").talk(70, b"", b"/docs\r\n").talk(80, b"", b"GET /\r\n")
     first, last = alerts_of(model, wire.frames, kinds=(*KINDS, toy))
     line = json.loads(json.dumps(last.event))["alert"]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from support.verdicts import START, Judged
+from support.verdicts import PROBES, START, Judged, correlator_of
 from wirewren.daemon.detection.site import Allowance, Site, within
 from wirewren.feature_extraction.schema import SECOND, address_halves
 from wirewren.models.classes import TrafficClass
@@ -29,8 +29,17 @@ def test_an_allowance_covers_what_it_names(allowance, left):
     judged = Judged().add("probe", 0, dest_port=22).add("probe", 10, dest_port=23)
     judged.add("dos", 20, dest="192.0.2.1", src_packets=0, dst_packets=1)  # reflected at 10.0.0.9
     records, verdicts = judged.arrays()
-    places = Site(allowances=[allowance, allowance]).allowances_for(records, verdicts["class"])
-    assert places.tolist() == [-1 if kept else 0 for kept in left]
+    allowed, hits = Site(allowances=[allowance, allowance]).allowed_classes(records)
+    assert (allowed >> verdicts["class"] & 1).tolist() == [not kept for kept in left]
+    assert hits.tolist() == [np.count_nonzero(allowed), 0]
+
+
+def test_allowed_traffic_is_no_part_of_a_profile_or_an_alerts_totals():
+    site = Site(allowances=[Allowance(victim=ip_network("10.0.0.2/32"))])
+    judged = Judged().scan(range(100), dest="10.0.0.2").scan(range(PROBES // 2))
+    assert judged.reports(correlator_of(site=site)) == []
+    (episode,) = judged.scan(range(100, 150), second=1).closed(correlator_of(site=site))
+    assert (episode["connections"], episode["victims"]["count"]) == (PROBES // 2 + 50, 1)
 
 
 @given(st.ip_addresses(), st.integers(0, 128), st.integers(0, 127))

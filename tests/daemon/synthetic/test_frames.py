@@ -9,7 +9,7 @@ from scapy.layers.inet6 import ICMPv6EchoRequest, IPv6
 from scapy.layers.l2 import Ether
 
 from wirewren.daemon.synthetic import frames
-from wirewren.daemon.synthetic.scenarios import LATER_ATTACKS, LATER_BENIGN, SCENARIOS, build
+from wirewren.daemon.synthetic.scenarios import SCENARIOS, build
 from wirewren.daemon.synthetic.traffic import Traffic, overlay
 
 ADDRESSES = st.sampled_from([4, 16]).flatmap(
@@ -39,7 +39,7 @@ def test_scapy_computes_the_same_lengths_and_checksums(ends, payload, bulk):
 @pytest.mark.parametrize("ipv6", [False, True])
 def test_tshark_finds_no_fault_in_any_scenario(require, tmp_path, ipv6):
     require(shutil.which("tshark"), "tshark")
-    names = SCENARIOS | LATER_ATTACKS | LATER_BENIGN
+    names = SCENARIOS
     starts = [Traffic(build(name, 1, ipv6=ipv6).packets[:60]) for name in names]
     traffic = overlay(starts)
     traffic.write_pcap(tmp_path / "all.pcap")

@@ -14,7 +14,7 @@ from wirewren.daemon.synthetic.dice import UNFAMILIAR_PORTS, Dice
 from wirewren.daemon.synthetic.dns import Result, Type
 from wirewren.daemon.synthetic.frames import ESP, GRE
 from wirewren.daemon.synthetic.logins import HttpForm, Try
-from wirewren.daemon.synthetic.scenarios import ATTACKS, LATER_ATTACKS, LATER_BENIGN, build
+from wirewren.daemon.synthetic.scenarios import ATTACKS, build
 from wirewren.daemon.synthetic.scene import Scene
 from wirewren.daemon.synthetic.sign_ins import COMPARABLE, SALTED
 from wirewren.daemon.synthetic.traffic import EPOCH, Kind
@@ -24,11 +24,8 @@ from wirewren.feature_extraction.schema import (
     Echo,
     NameSource,
     RecordType,
-    address_text,
     name_text,
 )
-
-MOST_PACKETS = 40_000
 
 
 @pytest.fixture
@@ -46,32 +43,9 @@ def own_records(extract):
     return of_the_attack
 
 
-@pytest.mark.parametrize("name", LATER_ATTACKS)
-@pytest.mark.parametrize("ipv6", [False, True])
-def test_an_attacks_records_agree_with_its_truth(extract, name, ipv6):
-    traffic = build(name, 0, ipv6=ipv6)
-    records = extract(traffic)
-    [attack] = traffic.attacks
-    own = records[traffic.attack_of(records) == 0]
-    # Forged ARP names the victim, and never its sender.
-    parties = {attack.victim, None if attack.kind == "spoofing" else attack.attacker} - {None}
-    for record in own[:200]:
-        assert parties <= {address_text(record["src_ip"]), address_text(record["dest_ip"])}
-    times = (own["start_time"] - EPOCH * SECOND) / SECOND
-    assert attack.start - 0.001 <= times.min() <= times.max() <= attack.end + 0.001
-
-
-@pytest.mark.parametrize("name", LATER_ATTACKS | LATER_BENIGN)
-def test_the_seed_decides_everything(name):
-    first = build(name, 2)
-    assert first == build(name, 2) != build(name, 3)
-    assert 0 < len(first.packets) < MOST_PACKETS
-    assert len(first.attacks) == (name in LATER_ATTACKS)
-
-
 def test_every_kind_is_played_and_can_be_unfamiliar():
     kinds = set()
-    for name in ATTACKS | LATER_ATTACKS:
+    for name in ATTACKS:
         [attack] = build(name, 1, unfamiliar=True).attacks
         assert attack.flows
         kinds.add(attack.kind)

@@ -13,6 +13,8 @@ from wirewren.daemon.synthetic.scene import Scene
 from wirewren.daemon.synthetic.traffic import EPOCH, overlay
 from wirewren.feature_extraction.schema import SECOND, ConnState, address_text
 
+MOST_PACKETS = 40_000
+
 
 def addresses(records, *columns):
     return [{address_text(record[column]) for column in columns} for record in records]
@@ -47,7 +49,8 @@ def test_an_attacks_records_involve_its_attacker_and_victim(extract, name, ipv6)
     [attack] = traffic.attacks
     own = records[traffic.labels(records) == attack.kdd_class]
     assert len(own)
-    parties = {attack.attacker, attack.victim} - {None}
+    # Forged ARP names the victim, and never its sender.
+    parties = {attack.victim, None if attack.kind == "spoofing" else attack.attacker} - {None}
     assert all(parties <= ends for ends in addresses(own[:200], "src_ip", "dest_ip"))
     times = (own["start_time"] - EPOCH * SECOND) / SECOND
     assert attack.start - 0.001 <= times.min() <= times.max() <= attack.end + 0.001
@@ -88,6 +91,8 @@ def test_the_seed_decides_everything(name):
     first = build(name, 2)
     assert first == build(name, 2)
     assert first.packets != build(name, 3).packets
+    assert 0 < len(first.packets) < MOST_PACKETS
+    assert len(first.attacks) == (name in ATTACKS)
     times = [time for time, _, _ in first.packets]
     assert times == sorted(times)
     assert times[0] >= 0
