@@ -70,7 +70,8 @@ def belongs_to(
     kind: Row = table.kinds[episode.key[KIND]]
     if episode.findings and finding.weight:
         return True
-    if episode.findings and now - episode.latest > max(kind.reach, kind.quiet // _UNCONFIRMED):
+    is_unconfirmed = now - episode.latest > max(kind.reach, kind.quiet // _UNCONFIRMED)
+    if episode.findings and is_unconfirmed and episode.about != About.attackers:
         return False
     if not (episode.findings or finding.weight) and episode.connections >= _LONGEST_LEAD:
         return False
@@ -78,6 +79,17 @@ def belongs_to(
     if not is_near or kind.about_victim or (episode.is_diffuse and not finding.is_doubtful):
         return bool(is_near)
     return _is_related(table.bitmaps, episode, record, ends, finding.is_doubtful)
+
+
+@step(forceinline=True)
+def is_a_stray(table: EpisodeTable, slot: int, suspicion: Row, sample: Row) -> bool:
+    """A profile that holds a whole attack is flagged again for whatever else its host then does."""
+    episode: Row = table.episodes[slot]
+    if not episode.findings or episode.is_diffuse or suspicion.about != About.attacker:
+        return False
+    is_little_more = 0 <= suspicion.connections - episode.connections <= episode.connections // 8
+    ends = ends_of(sample, False)
+    return is_little_more and not _is_related(table.bitmaps, episode, sample, ends, False)
 
 
 @step(forceinline=True)
@@ -117,9 +129,9 @@ def _count_connection(table: EpisodeTable, episode: Row, record: Row, weight: fl
 @step(forceinline=True)
 def _count_verdict(episode: Row, verdict: Row) -> None:
     episode.verdicts += 1
-    episode.agreed[0] += verdict.fuzzy == verdict["class"]
-    episode.agreed[1] += verdict.svm == verdict["class"]
-    episode.agreed[2] += verdict.apriori == verdict["class"]
+    episode.agreed[0] += verdict.fuzzy > 0
+    episode.agreed[1] += verdict.svm > 0
+    episode.agreed[2] += verdict.apriori > 0
     episode.only_novel += verdict.novelty_only
 
 

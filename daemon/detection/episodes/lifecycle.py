@@ -264,10 +264,16 @@ def _take_in(
             return True, Event.none, NONE
     elif schedule.clock.is_resumed:  # its habit has been noted, and would now excuse it
         hashing.copy_words(schedule.clock.key, table.key)
-    elif not set_key_of_suspicion(table, suspects.suspicions[place], kind, ends):
+    elif not set_key_of_suspicion(table, suspects.suspicions[place], kind, record):
         return True, Event.none, NONE
 
     slot = find(table)
+    if (
+        slot != NONE
+        and finding.suspicion
+        and gathering.is_a_stray(table, slot, suspects.suspicions[place], record)
+    ):
+        return True, Event.none, NONE
     if slot != NONE and not gathering.belongs_to(
         table, table.episodes[slot], finding, record, ends, now
     ):

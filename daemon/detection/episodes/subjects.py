@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 
-from wirewren.daemon.detection.ends import Ends
+from wirewren.daemon.detection.ends import Ends, ends_of
 from wirewren.daemon.detection.episodes import distinct
+from wirewren.daemon.detection.episodes.gathering import answers_a_known_attack
 from wirewren.daemon.detection.episodes.table import GROUP, KIND, EpisodeTable, Stage, find, set_key
 from wirewren.daemon.detection.habits.contacts import DAY, MEMORY, contact, mix, seconds_of, visit
 from wirewren.daemon.detection.habits.home import network_of
+from wirewren.daemon.detection.habits.sightings import is_answer
 from wirewren.daemon.detection.profiles.view import About
 from wirewren.feature_extraction.jit import step
 from wirewren.feature_extraction.jit.hashing import NONE
@@ -89,15 +91,14 @@ def _explains(table: EpisodeTable, slot: int, suspicion: Row, ends: Ends) -> boo
 
 @step(forceinline=True)
 def _is_part_of_another(table: EpisodeTable, suspicion: Row, kind: int, ends: Ends) -> bool:
-    if table.kinds[kind]["about_victim"]:
-        return False
     explaining = signed(table.kinds[kind]["explained_by"])
-    if suspicion.about == About.victim or suspicion.about == About.attackers:
+    is_of_many = suspicion.about == About.victim or suspicion.about == About.attackers
+    if is_of_many and not table.kinds[kind]["about_victim"]:
         explaining |= 1 << kind  # the many sources may be one that has its own alert
     for other in range(len(table.kinds)):
         for group in (signed(0), signed(suspicion.peer)):
-            if explaining >> other & 1:
-                about_victim = table.kinds[other]["about_victim"]
+            about_victim = table.kinds[other]["about_victim"]
+            if explaining >> other & 1 and not (about_victim and group):
                 set_key(table, ends.victim if about_victim else ends.attacker, other, group)
                 slot = _alerted_slot(table)
                 if slot == NONE and about_victim:
@@ -140,9 +141,12 @@ def _is_a_habit(table: EpisodeTable, suspicion: Row, has_alert: bool) -> bool:
 
 
 @step()
-def set_key_of_suspicion(table: EpisodeTable, suspicion: Row, kind: int, ends: Ends) -> bool:
+def set_key_of_suspicion(table: EpisodeTable, suspicion: Row, kind: int, sample: Row) -> bool:
     """Put the episode's key in `table.key`. Return False if the suspicion needs none."""
-    is_covered = _is_part_of_another(table, suspicion, kind, ends)
+    about_victim = table.kinds[kind]["about_victim"]
+    ends = ends_of(sample, about_victim)
+    is_provoked = about_victim and is_answer(sample) and answers_a_known_attack(table, ends)
+    is_covered = is_provoked or _is_part_of_another(table, suspicion, kind, ends)
     if suspicion.about == About.attackers:
         _set_key_of_network(table, ends.attacker, kind, False)
     elif suspicion.about == About.victims:

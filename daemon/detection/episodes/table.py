@@ -65,7 +65,7 @@ EPISODE = np.dtype(
         ("observed", "i8"),  # records whose ends it has counted. A profile may know of more
         ("typical_lead", "i8"),  # in the vote for the typical sample
         ("verdicts", "i8"),  # those of them that the ensemble flagged
-        ("agreed", "3i8"),  # verdicts whose class each detector also gave
+        ("agreed", "3i8"),  # verdicts that each detector flagged too
         ("only_novel", "i8"),
         # The profile whose windows add up to its totals: those that are over, and the present one.
         ("profile", "i8"),

@@ -135,7 +135,10 @@ KINDS = (
     AlertKind(
         "exfiltration", 9, TrafficClass.r2l,
         (
-            Signature(exfiltration.BEYOND_HABIT, "Upload far beyond the host's habit", _LEAK, 2, 3, _UPLOAD),
+            Signature(
+                exfiltration.BEYOND_HABIT, "Upload far beyond the host's habit", _LEAK, 2, 3,
+                _UPLOAD,
+            ),
             Signature(exfiltration.LARGE, "Large upload by a new host", _LEAK, 3, 3, _UPLOAD),
         ),
         (exfiltration.UPLOADS,), quiet=2 * _HOUR, explained_by=("flood",),

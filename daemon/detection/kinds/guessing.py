@@ -99,9 +99,8 @@ def _add(
     own.sent += min(gains[SENT_BYTES], 1 << 16)
     own.answered += min(gains[ANSWER_BYTES], 1 << 16)
     # A connection counts with its first try, which need not be in its first record.
-    if (
-        blind
-        or max(record.num_login_attempts, record.num_failed_logins) <= gains[ATTEMPTS] + refused
+    if blind or max(record.num_login_attempts, record.num_failed_logins) <= max(
+        gains[ATTEMPTS], refused
     ):
         own.connections += 1
         own.alike += is_alike(float(record.dst_bytes), own.last_size)

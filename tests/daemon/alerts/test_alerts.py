@@ -1,20 +1,17 @@
 """The shipped model on generated traffic whose seeds it was not trained on."""
 
 import contextlib
-import json
 import shutil
 import sqlite3
 import subprocess
 from ipaddress import ip_network
-from pathlib import Path
 
-import jsonschema
 import pytest
 from scapy.utils import rdpcap
 
+from support.events import check_event
 from support.traffic import Wire, udp
 from wirewren.daemon.alerts.capture_filter import capture_filter
-from wirewren.daemon.alerts.eve import from_eve
 from wirewren.daemon.alerts.store import AlertStore
 from wirewren.daemon.detection.site import Allowance, Site
 from wirewren.daemon.scorer import Scorer
@@ -29,8 +26,6 @@ from wirewren.daemon.synthetic.scene import Scene
 from wirewren.feature_extraction.errors import InputError
 from wirewren.models.model_file import load_model
 
-SCHEMA = json.loads((Path(__file__).parents[3] / "docs" / "eve.schema.json").read_text())
-VALIDATOR = jsonschema.Draft202012Validator(SCHEMA, format_checker=jsonschema.FormatChecker())
 UNSEEN = 5000
 
 
@@ -52,8 +47,7 @@ def demo_alerts(model, demo_records):
 def closed(model, traffic, site=None):
     alerts = list(Scorer(model, site, {"host": "lab"}).run([records_of_traffic(traffic)]))
     for alert in alerts:
-        VALIDATOR.validate(alert.event)
-        assert from_eve(json.loads(json.dumps(alert.event)), alert.samples).event == alert.event
+        check_event(alert)
     return [alert.event for alert in alerts if alert.is_closed]
 
 
@@ -75,12 +69,13 @@ def test_the_demo_gives_one_right_alert_for_each_attack(demo_alerts):
     }
 
 
-def test_every_kind_of_alert_fits_the_schema(model):
+def test_nine_generated_attacks_in_ten_raise_their_kind(model):
     found = 0
     for name in scenarios.ATTACKS:
         traffic = scenarios.build(name, UNSEEN)
-        classes = {fact(event, "kdd_class") for event in closed(model, traffic)}
-        found += traffic.attacks[0].kdd_class in classes
+        found += traffic.attacks[0].kind in {
+            fact(event, "kind") for event in closed(model, traffic)
+        }
     assert found >= 0.9 * len(scenarios.ATTACKS)
 
 
@@ -102,8 +97,8 @@ def scans(*starts, attacker="203.0.113.9", ports=5000):
     return scene.traffic()
 
 
-def test_two_scans_two_hours_apart_are_two_alerts_with_counts_and_sample_ports(model):
-    first, second = closed(model, scans(0, 7200))
+def test_two_scans_two_days_apart_are_two_alerts_with_counts_and_sample_ports(model):
+    first, second = closed(model, scans(0, 2 * 86_400))
     assert fact(first, "alert_id") != fact(second, "alert_id")
     for context in (first["alert"]["context"], second["alert"]["context"]):
         assert context["connections"] == context["port_count"] == 5000

@@ -1,5 +1,7 @@
 """The filter that `explain` prints, run by tcpdump."""
 
+import functools
+import operator
 import shutil
 import subprocess
 
@@ -7,7 +9,7 @@ import pytest
 from scapy.contrib.erspan import ERSPAN_III
 from scapy.contrib.geneve import GENEVE
 from scapy.layers.inet import UDP
-from scapy.layers.l2 import GRE, Dot1AD, Dot1Q
+from scapy.layers.l2 import ARP, GRE, Dot1AD, Dot1Q
 from scapy.layers.vxlan import VXLAN
 
 from support.containers import pcap
@@ -80,6 +82,47 @@ def test_a_sweep_a_flood_and_a_digest(selected, form):
     digest = event([*hosts[1:], CLIENT6], [], [22], attacker_count=None, victim_count=None)
     found = selected(digest, form, (hosts[-1], SERVER, 22), (CLIENT6, SERVER6, 22), unrelated)
     assert found == [3, 3, 0]
+
+
+@pytest.mark.parametrize("form", ["ethernet", "vlan", "vxlan", "gre"])
+@pytest.mark.parametrize(
+    ("network", "member", "neighbour", "other"),
+    [
+        ("10.4.5.0/24", "10.4.5.200", "10.4.6.200", CLIENT),
+        ("10.4.0.0/16", "10.4.77.1", "10.5.77.1", CLIENT),
+        ("2001:db8:a:b::/64", "2001:db8:a:b::99", "2001:db8:a:c::99", CLIENT6),
+        ("2001:db8:a::/48", "2001:db8:a:b::99", "2001:db8:b:b::99", CLIENT6),
+    ],
+)
+def test_a_network_stands_for_hosts_that_are_not_listed(
+    selected, form, network, member, neighbour, other
+):
+    alert = event([other], [], [22], attacker_count=900, victim_count=900, victim_network=network)
+    assert selected(alert, form, (other, member, 22), (other, neighbour, 22)) == [3, 0]
+
+
+def test_a_domains_addresses_are_left_open_where_only_some_are_known(selected):
+    alert = event([CLIENT], [SERVER, "10.0.0.2"], [443], undercounted=["victims"])
+    conversations = (CLIENT, "10.0.0.3", 443), (CLIENT, SERVER, 80), ("10.9.9.9", SERVER, 443)
+    assert selected(alert, "ethernet", *conversations) == [3, 0, 0]
+
+
+@pytest.mark.parametrize("tags", [0, 1, 2])
+@pytest.mark.parametrize(("mac", "wanted"), [("02:00:00:00:ba:d0", [1]), (None, [2, 3])])
+def test_arp_goes_by_a_forgers_hardware_or_a_sweepers_address(require, tags, mac, wanted):
+    require(shutil.which("tcpdump"), "tcpdump")
+    wire, link = Wire(start=10**9), functools.reduce(operator.truediv, [Dot1Q()] * tags, ether())
+    for hardware, sender, target in [
+        ("02:00:00:00:ba:d0", SERVER, "10.0.0.2"),
+        ("02:00:00:00:ba:d1", CLIENT, SERVER),
+        ("02:00:00:01:ba:d0", SERVER, CLIENT),
+    ]:
+        wire.send_frame(link / ARP(hwsrc=hardware, psrc=sender, pdst=target)).wait(1)
+    wire.connect()
+    alert = event([CLIENT], [], [], **{"attacker_mac": mac} if mac else {}) | {"proto": "ARP"}
+    command = ["tcpdump", "-ttqnr", "-", capture_filter(alert)]
+    lines = subprocess.check_output(command, input=pcap(wire.frames)).splitlines()
+    assert [int(line[:1]) for line in lines] == wanted
 
 
 def test_it_opens_with_the_plain_filter():

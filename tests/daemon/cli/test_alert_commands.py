@@ -6,9 +6,13 @@ from dataclasses import replace
 import pytest
 
 from support import browser
+from support.containers import pcap
 from support.labelled import small_model
 from support.program import WIREWREN, wirewren
+from support.traffic import Wire
 from wirewren.daemon.alerts.store import AlertStore
+from wirewren.daemon.cli.alert_commands import detect
+from wirewren.daemon.detection.profiler import Profiler
 from wirewren.daemon.synthetic.demo import demo_traffic
 from wirewren.models.model_file import save_model
 
@@ -154,6 +158,27 @@ def test_the_limits_in_the_settings_apply(capture, tmp_path):
     (config := tmp_path / "site.toml").write_text("[limits]\nconnections = 8\n")
     remarks = wirewren("detect", capture, "--config", config)[2]
     assert any("connections ended early because their table was full" in line for line in remarks)
+
+
+def test_a_site_with_public_addresses_is_told_what_to_set(capture, tmp_path):
+    wire = Wire()
+    for _ in range(20):
+        wire.talk(8000, b"hello", b"hello")
+    (public := tmp_path / "public.pcap").write_bytes(pcap(wire.frames))
+
+    def is_told(*arguments):
+        return "--home-network" in "".join(wirewren("detect", *arguments)[2])
+
+    assert is_told(public)
+    assert not is_told(public, "--home-network", "192.0.2.0/24") and not is_told(capture)
+
+
+def test_profiles_that_were_given_up_are_noted(capture, monkeypatch, capsys):
+    detect([capture])
+    assert "profiles ended early" not in capsys.readouterr().err
+    monkeypatch.setattr(Profiler, "evicted", 1200)
+    detect([capture])
+    assert "1,200 profiles ended early" in capsys.readouterr().err
 
 
 def test_a_model_without_a_sensor_ensemble_is_refused(capture, tmp_path):

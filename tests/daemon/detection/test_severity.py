@@ -82,7 +82,7 @@ def test_what_is_not_linked(first, second):
 
 @pytest.mark.parametrize("addresses", [1, 30])
 def test_two_views_of_one_act_are_not_linked(addresses):
-    judged = Judged()
+    judged = Judged().talk(1, -DAY)
     for number in range(30):
         upload = {"src_bytes": 900_000, **named("up.quiet-owl.net")}
         judged.talk(1, 60 * number, dest=outside(number % addresses), **upload)
@@ -92,7 +92,7 @@ def test_two_views_of_one_act_are_not_linked(addresses):
 
 
 def test_two_acts_through_one_proxy_are_linked():
-    judged = Judged().talk(30, **named("a.quiet-owl.net", NameSource.proxy))
+    judged = Judged().talk(1, -DAY).talk(30, **named("a.quiet-owl.net", NameSource.proxy))
     judged.talk(1, 900, src_bytes=10**8, **named("b.loud-owl.net", NameSource.proxy))
     assert grades(judged.alerts(beacon=0, exfiltration=0)) == [("beacon", 1), ("exfiltration", 1)]
 

@@ -39,8 +39,7 @@ def test_scapy_computes_the_same_lengths_and_checksums(ends, payload, bulk):
 @pytest.mark.parametrize("ipv6", [False, True])
 def test_tshark_finds_no_fault_in_any_scenario(require, tmp_path, ipv6):
     require(shutil.which("tshark"), "tshark")
-    names = SCENARIOS
-    starts = [Traffic(build(name, 1, ipv6=ipv6).packets[:60]) for name in names]
+    starts = [Traffic(build(name, 1, ipv6=ipv6).packets[:60]) for name in SCENARIOS]
     traffic = overlay(starts)
     traffic.write_pcap(tmp_path / "all.pcap")
     layers = ["ip", "tcp", "udp", "icmp", "icmpv6"]

@@ -73,9 +73,9 @@ def told(correlator, records, verdicts, seed=None):
 
 @pytest.mark.parametrize("setup", SETUPS)
 def test_alerts_of_every_kind(setup):
-    whole = said, episodes, profiles, allowed = told(SETUPS[setup](), *every_kind())
+    whole = said, evicted, _, allowed = told(SETUPS[setup](), *every_kind())
     assert bool(allowed) == (setup == "allow list")
-    assert bool(episodes and profiles) == (setup == "full")
+    assert bool(evicted) == (setup == "full")
     if setup == "plain":
         assert {kind.name for kind in KINDS} - {each[0] for each in said} <= {"unusual"}
     for seed in range(6):

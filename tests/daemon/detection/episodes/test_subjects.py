@@ -69,7 +69,15 @@ def test_one_guesser_is_not_also_many_sources_at_the_service():
     judged = Judged().guess(100, src=OUTSIDER)
     for number in range(3):
         judged.guess(1, 20 + number, src=outside(number))
-    assert [alert.totals.attackers for alert in judged.alerts()] == [[OUTSIDER]]
+    of_sources, of_services = flagging([About.attacker], guessing=0), flagging(guessing=50)
+
+    def judge(*reading):
+        verdicts = of_sources(*reading)
+        verdicts["class"] |= of_services(*reading)["class"]
+        return verdicts
+
+    (alert,) = judged.alerts(correlator_of(judge))
+    assert alert.totals.attackers == [OUTSIDER]
 
 
 def test_a_guessers_regular_connections_are_no_beacon():
