@@ -207,7 +207,8 @@ class ProgramSettings(Section):
     patterns: Files = Field(default=[], description="Files of more content patterns.")
     home_networks: Networks = Field(
         default_factory=lambda: list(PRIVATE_NETWORKS),
-        description="The site's own addresses. By default, the private ranges.",
+        description="The site's own addresses. Unless it is set, they are the private ranges and "
+        "the public addresses that the traffic shows to be the site's.",
     )
     model: File = Field(
         default_factory=lambda: SHIPPED_MODEL, description="By default, the shipped model."

@@ -21,7 +21,13 @@ LATENCY = f"histogram_quantile(0.99, {rate('scoring_latency_seconds_bucket', 'le
 # Rows of panels: the title, the unit and the query.
 ROWS = {
     "Detection": [
-        ("New alerts an hour", "short", "sum by (class) (increase(wirewren_alerts_total[1h]))"),
+        (
+            "New alerts an hour",
+            "short",
+            "sum by (kind) (increase(wirewren_alerts_by_kind_total[1h]))",
+        ),
+        ("Flagged profiles", "cps", rate("readings_flagged_total", "view")),
+        ("Passed over as habit", "cps", rate("suspicions_habitual_total", "sensor")),
         ("Flagged records", "cps", rate('verdicts_total{class!="normal"}', "detector, class")),
         ("Records scored", "cps", rate("records_scored_total", "sensor")),
         ("Drift (1% in training)", "percentunit", DRIFT),
@@ -32,6 +38,7 @@ ROWS = {
         ("Silence", "s", "time() - max by (sensor) (wirewren_sensor_last_heard_timestamp_seconds)"),
         ("Missing records", "cps", rate("records_missing_total", "sensor")),
         ("One-sided connections", "percentunit", ONE_SIDED),
+        ("Neither end at home", "percentunit", "wirewren_homeless_conversations_ratio"),
         ("Packets", "pps", rate("packets_total", "instance")),
         ("Dropped packets", "pps", rate("packets_dropped_total", "instance, interface")),
         ("Skipped packets", "pps", rate("packets_skipped_total", "reason")),
@@ -53,6 +60,9 @@ ROWS = {
     "Resources": [
         ("Connections", "percentunit", "max by (instance) (wirewren_connection_table_use_ratio)"),
         ("Episodes", "percentunit", "max by (sensor) (wirewren_episode_table_use_ratio)"),
+        ("Contacts", "percentunit", "max by (sensor, side) (wirewren_contact_table_use_ratio)"),
+        ("Evicted profiles", "cps", rate("profiles_evicted_total", "view")),
+        ("Checkpoints", "bytes", "max by (instance) (wirewren_checkpoint_bytes)"),
         ("Evictions", "cps", rate('oddities_total{kind=~"evicted_.*"}', "kind")),
         ("CPU", "percentunit", 'rate(process_cpu_seconds_total{job="wirewren"}[$__rate_interval])'),
         ("Memory", "bytes", 'process_resident_memory_bytes{job="wirewren"}'),

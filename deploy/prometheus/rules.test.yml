@@ -88,6 +88,18 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'wirewren_homeless_conversations_ratio{sensor="public"}', values: 0.9x70}
+      - {series: 'wirewren_homeless_conversations_ratio{sensor="learned"}', values: 0.9x10 0.01x60}
+    alert_rule_test:
+      - alertname: WirewrenHomeUnknown
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, sensor: public}
+            exp_annotations:
+              summary: "Most conversations at public have neither end at home; set home_networks."
+
+  - interval: 1m
+    input_series:
       - {series: 'wirewren_packets_total{instance="sick"}', values: 7x20}
       - {series: 'wirewren_packets_total{instance="well"}', values: 0+1x20}
     alert_rule_test:
@@ -328,6 +340,18 @@ tests:
           - exp_labels: {severity: warning, instance: new, sensor: north}
             exp_annotations:
               summary: "new ended episodes of north early, because their table was full."
+
+  - interval: 1m
+    input_series:
+      - {series: 'wirewren_profiles_evicted_total{instance="sick", sensor="north", view="scan"}', values: 0x17 9x3}
+      - {series: 'wirewren_profiles_evicted_total{instance="well", sensor="north", view="scan"}', values: 9x21}
+    alert_rule_test:
+      - alertname: WirewrenProfilesEvicted
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick, sensor: north, view: scan}
+            exp_annotations:
+              summary: "sick gave up scan profiles of north, because their table was full."
 
   - interval: 1m
     input_series:

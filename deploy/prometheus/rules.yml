@@ -74,6 +74,13 @@ groups:
         annotations:
           summary: "{{ $labels.sensor }} sees one direction only; check its mirror port or tap."
 
+      - alert: WirewrenHomeUnknown
+        expr: wirewren_homeless_conversations_ratio > 0.5
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Most conversations at {{ $labels.sensor }} have neither end at home; set home_networks."
+
       - alert: WirewrenNoPackets
         expr: rate(wirewren_packets_total[10m]) == 0
         for: 5m
@@ -200,6 +207,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} ended episodes of {{ $labels.sensor }} early, because their table was full."
+
+      - alert: WirewrenProfilesEvicted
+        expr: >-
+          sum without (counter)
+          (wirewren:lost:recent{counter="wirewren_profiles_evicted_total"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} gave up {{ $labels.view }} profiles of {{ $labels.sensor }}, because their table was full."
 
       - alert: WirewrenSensorsEvicted
         expr: >-

@@ -10,14 +10,25 @@ from wirewren.daemon.kafka.wire.batch import NO_RECORDS, Batch, Envelope
 from wirewren.daemon.synthetic.demo import demo_traffic
 from wirewren.feature_extraction.capture.files import CaptureFile
 from wirewren.feature_extraction.extractor import Extractor
-from wirewren.feature_extraction.schema import FIELDS, RECORD
+from wirewren.feature_extraction.schema import FIELDS, RECORD, SECOND
+
+
+def records_of(traffic):
+    with tempfile.TemporaryDirectory() as folder:
+        traffic.write_pcap(capture := Path(folder, "traffic.pcap"))
+        return np.concatenate(list(Extractor().run(CaptureFile(capture).blocks())), dtype=RECORD)
 
 
 @functools.cache
 def demo_records():
-    with tempfile.TemporaryDirectory() as folder:
-        demo_traffic().write_pcap(capture := Path(folder, "demo.pcap"))
-        return np.concatenate(list(Extractor().run(CaptureFile(capture).blocks())), dtype=RECORD)
+    return records_of(demo_traffic())
+
+
+def shifted(records, seconds):
+    records = records.copy()
+    for name in "start_time", "end_time", "sensor_time":
+        records[name] += seconds * SECOND
+    return records
 
 
 def batch(records=NO_RECORDS, sequence=0, **envelope):

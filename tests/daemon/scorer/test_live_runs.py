@@ -6,13 +6,12 @@ from itertools import chain, zip_longest
 
 import pytest
 
-from support.batches import batch, demo_records
+from support.batches import batch, demo_records, shifted
 from wirewren.daemon.scorer import live_runs
 from wirewren.daemon.scorer.partition_state import PartitionState, samples_of
 from wirewren.daemon.scorer.policy import Policy
 from wirewren.daemon.scorer.sensor_state import SensorState
 from wirewren.daemon.settings import ProgramSettings
-from wirewren.feature_extraction.schema import SECOND
 
 
 @pytest.fixture(scope="module")
@@ -55,9 +54,7 @@ def lines(alerts):
 
 
 def live(run, records=None, skew=0, size=500, **envelope):
-    records = (demo_records() if records is None else records).copy()
-    for name in "start_time", "end_time", "sensor_time":
-        records[name] += skew * SECOND
+    records = shifted(demo_records() if records is None else records, skew)
     return [
         batch(records[first : first + size], first, run=run, interface="eth0", **envelope)
         for first in range(0, len(records), size)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.lib import recfunctions
 
-from support.batches import batch, demo_records
+from support.batches import batch, demo_records, records_of, shifted
 from support.random_records import random_records
 from wirewren.daemon.kafka.wire.batch import LATEST_TIME, check_records
 from wirewren.daemon.scorer import Scorer, partition_state, sensor_state, snapshot
@@ -18,7 +18,10 @@ from wirewren.daemon.scorer.policy import Policy
 from wirewren.daemon.scorer.snapshot import NewerSnapshotError, SnapshotError, zstd
 from wirewren.daemon.service.metrics import DRIFT_BASELINE
 from wirewren.daemon.settings import ProgramSettings
-from wirewren.feature_extraction.schema import SECOND
+from wirewren.daemon.synthetic.scenarios import build
+from wirewren.daemon.synthetic.traffic import overlay
+from wirewren.feature_extraction.schema import SECOND, Protocol, RecordType
+from wirewren.feature_extraction.schema.absence import are_in_kdd
 from wirewren.models.model_file import save_model
 
 END = {"sequence": None, "end": True}
@@ -192,6 +195,46 @@ def test_a_tap_that_sees_one_direction_shows_but_a_scan_does_not(policy):
     one_sided, total = "one_sided_connections_total", "data_connections_total"
     assert measured(state, one_sided, "whole") < 0.05 * measured(state, total, "whole")
     assert measured(state, one_sided, "half") == measured(state, total, "half") > 0
+
+
+def test_questions_and_arp_are_no_verdicts(policy):
+    records = records_of(overlay([build("dns_tunnel", 1), build("arp_sweep", 1)]))
+    records["record_type"][np.flatnonzero(records["dest_port"] == 53)[::2]] = RecordType.question
+    is_connection = are_in_kdd(records)
+    assert records["record_type"].any() and (records["protocol_type"] == Protocol.arp).any()
+    state = PartitionState(policy)
+    fed(state, batch(records, sensor="all"), batch(records[is_connection], sensor="some"))
+    for name in "verdicts_total", "drift_records_total", "data_connections_total":
+        assert measured(state, name, "all") == measured(state, name, "some")
+    assert measured(state, "records_scored_total", "all") == len(records)
+
+
+def test_readings_are_counted_by_view_and_only_since_the_takeover(policy):
+    state = PartitionState(policy)
+    events = fed(state, batch(demo_records()))
+    judged, flagged = (measured(state, f"readings{n}_total", "scan") for n in ("", "_flagged"))
+    assert judged >= flagged > 0
+    kinds = [e["alert"]["metadata"] for e in events if e["alert"]["metadata"]["update"] == ["0"]]
+    scans = sum(each["kind"] == ["scan"] for each in kinds)
+    assert measured(state, "alerts_by_kind_total", "scan") == scans > 0
+    assert 0 < measured(state, "contact_table_use_ratio") < 0.1
+
+    state.sensors["s"]._streams["run r"].correlator.profiler.tables["scan"].state["evicted"] = 7
+    assert measured(state, "profiles_evicted_total", "scan") == 7
+    assert measured(PartitionState(policy, state.snapshot()), "profiles_evicted_total") == 0
+    fed(state, batch(**END))
+    assert measured(state, "profiles_evicted_total", "scan") == 7
+    assert measured(state, "readings_total", "scan") >= judged
+
+
+@pytest.mark.parametrize(("networks", "share"), [(["192.168.0.0/16"], 0), (["10.9.0.0/16"], 1)])
+def test_a_site_whose_addresses_are_unknown_is_told_once(caplog, networks, share):
+    state = PartitionState(Policy(ProgramSettings(home_networks=networks)))
+    served = demo_records()[demo_records()["failed"] == 0]
+    for number in range(1 + 6000 // len(served) * 2):
+        fed(state, batch(shifted(served, 600 * number), sequence=None))
+    assert measured(state, "homeless_conversations_ratio") == share
+    assert caplog.text.count("list the site's networks in home_networks") == share
 
 
 def test_drift_is_low_for_the_office_and_high_for_a_flood(policy):

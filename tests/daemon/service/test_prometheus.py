@@ -22,6 +22,7 @@ NO_LOSS = set(
     "reloads packets packets_skipped interface_outages records_made records_delivered checkpoints "
     "records_scored records_repeated data_connections one_sided_connections verdicts drift_records "
     "allowed_records alerts archive_records archive_records_repeated archive_files "
+    "alerts_by_kind readings readings_flagged suspicions_habitual "
     "flows netflow_datagrams netflow_records zeek_flows zeek_late_flows".split()
 )
 
