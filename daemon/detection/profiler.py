@@ -45,10 +45,10 @@ def judging_by(judges: Mapping[str, Judge]) -> Judging:
 class Profiler:
     def __init__(self, kinds: Sequence[AlertKind], judge: Judging) -> None:
         self.judge = judge
-        self.habits = new_habits()
         self.judged: Counter[str] = Counter()  # readings, by view
         self.flagged: Counter[str] = Counter()
         self._views = [(kind, view) for kind in kinds for view in kind.views]
+        self.habits = new_habits(views=len(self._views))
         self.tables = {
             view.name: new_profiles(
                 view.counts,
@@ -69,13 +69,11 @@ class Profiler:
     def count(self, batch: Counting, allowed: NDArray[np.uint8] | None) -> Suspects:
         """`allowed` has a bit for each KDD class that a record is no evidence of."""
         found: list[Suspects] = []
-        for kind, view in self._views:
-            own, places = batch, None
+        for place, (kind, view) in enumerate(self._views):
+            own, places = batch._replace(habits=batch.habits.of_view(place)), None
             if allowed is not None and (is_allowed := allowed >> kind.kdd_class & 1).any():
                 places = np.flatnonzero(is_allowed == 0)
-                own = batch._replace(
-                    records=batch.records[places], sightings=batch.sightings[places]
-                )
+                own = own._replace(records=batch.records[places], sightings=batch.sightings[places])
             view.count(own, self.tables[view.name], self.counts[view.name])
             for suspects in self._judged(kind, view):
                 at = suspects.suspicions["place"]

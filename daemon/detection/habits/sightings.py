@@ -26,6 +26,7 @@ from wirewren.feature_extraction.schema import NameSource, Opening, Protocol, Re
 from wirewren.feature_extraction.schema.services import PORTS, AppProtocol
 
 CONTACTS = 1 << 21  # of inside sources; those outside have a quarter as many
+_VIEWS_SHARE = 16  # each view has a sixteenth as many of its own
 _AHEAD = 4  # records whose contacts are fetched early
 _PEER, _USERS = 3, 4
 _SERVED, _LOGGED_IN = 1, 2  # in the note of a source's contact with a service
@@ -80,15 +81,23 @@ class Habits(NamedTuple):
     homes: Records
     open_connections: Records
     state: Row
+    of_views: Records
+
+    def of_view(self, place: int) -> Habits:
+        """Views take a batch in turn. In shared contacts, its end would decide who gives way."""
+        size = len(self.inside) // _VIEWS_SHARE
+        own = self.of_views[place * (size + size // 4) :]
+        return self._replace(inside=own[:size], outside=own[size : size + size // 4])
 
 
-def new_habits(contacts: int = CONTACTS) -> Habits:
+def new_habits(contacts: int = CONTACTS, views: int = 0) -> Habits:
     return Habits(
         new_contacts(contacts),
         new_contacts(contacts // 4),
         new_contacts(contacts // 32),
         aligned_zeros(max(contacts // 16, 8), OPEN_CONNECTION),
         np.zeros(1, _STATE)[0],
+        new_contacts(views * (contacts + contacts // 4) // _VIEWS_SHARE),
     )
 
 

@@ -12,7 +12,8 @@ from support.verdicts import Judged, correlator_of, flagging_all, outside, shipp
 from wirewren.daemon.detection.admission import admitted
 from wirewren.daemon.detection.episodes.correlator import EpisodeReport
 from wirewren.daemon.detection.findings import Taught
-from wirewren.daemon.detection.kinds import KINDS
+from wirewren.daemon.detection.habits.sightings import new_habits
+from wirewren.daemon.detection.kinds import KINDS, VIEWS
 from wirewren.daemon.detection.site import Allowance, Site
 from wirewren.daemon.shipping.exhibits import records_of_traffic
 from wirewren.daemon.synthetic import scenarios
@@ -30,10 +31,18 @@ ALLOWING = Site(
         Allowance(port=23, traffic_class=TrafficClass.probe),
     ]
 )
+
+
+def with_little_room():
+    correlator = correlator_of(flagging_all(), max_episodes=2, kinds=small_kinds(8))
+    correlator.profiler.habits = new_habits(1024, len(VIEWS))
+    return correlator
+
+
 SETUPS = {
     "plain": lambda: correlator_of(flagging_all()),
     "allow list": lambda: correlator_of(flagging_all(), ALLOWING),
-    "full": lambda: correlator_of(flagging_all(), max_episodes=2, kinds=small_kinds(8)),
+    "full": with_little_room,
 }
 
 
