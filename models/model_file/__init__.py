@@ -52,7 +52,9 @@ def load_model(path: Path) -> Model:
                 f"{path}: the model reads {min(unknown)!r}, which this release lacks; "
                 "upgrade wirewren"
             )
-        if not judges or not all(map(is_sound, [*judges, *(model.profiles or {}).values()])):
+        sound = [is_sound(judge, is_of_profiles=False) for judge in judges]
+        sound += [is_sound(judge, is_of_profiles=True) for judge in (model.profiles or {}).values()]
+        if not judges or not all(sound):
             raise ValueError("its parts do not fit together")
     except _MALFORMED as error:
         raise InputError(f"{path}: the model file is malformed ({error})") from error

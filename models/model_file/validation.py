@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from wirewren.feature_extraction.schema import Kind
 from wirewren.models.apriori.rules import AprioriRules
 from wirewren.models.birch.detector import BirchSvm
 from wirewren.models.classes import CLASSES
@@ -16,8 +17,12 @@ from wirewren.models.model import Judge
 from wirewren.models.numeric.arrays import NONE, Integers
 
 
-def is_sound(judge: Judge) -> bool:
-    return all(_checks(judge))
+def is_sound(judge: Judge, is_of_profiles: bool) -> bool:
+    """Only a judge of profiles declares its features, and it also names its classes."""
+    declared = judge.features.declared
+    if is_of_profiles and not (judge.classes and tuple(declared or ()) == judge.features.names):
+        return False
+    return (is_of_profiles or declared is None) and all(_checks(judge))
 
 
 def _within(indices: Integers, end: int, start: int = 0) -> bool:
@@ -31,6 +36,7 @@ def _checks(judge: Judge) -> Iterator[bool]:
     names = judge.classes or CLASSES
     yield _within(ensemble.labels, len(names)) and len(ensemble.plain_probabilities) == classes
     yield len(judge.features.fields) == features
+    yield all(each.categories or each.kind is not Kind.CATEGORY for each in judge.features.fields)
     yield fuzzy.class_count == svm.svm.class_count == apriori.class_count == classes
     yield 0 <= fuzzy.normal == svm.normal == apriori.normal < classes == len(svm.summaries)
     by_feature = (*fuzzy.scale, *svm.space.scale, svm.space.lengths, *apriori.binning)
@@ -42,6 +48,7 @@ def _checks(judge: Judge) -> Iterator[bool]:
     if memory := judge.memory:
         yield len(memory.columns) == features and len({part.shape[-1] for part in memory}) == 1
         yield _within(memory.classes, len(names)) and _within(memory.groups, 1 << 24)
+        yield memory.from_site.dtype == bool and len(memory.known_attacks.classes) > 0
     if judge.baseline:
         groups = np.unique(memory.known_attacks.groups) if memory else None
         yield groups is not None and judge.baseline.recalls.shape == groups.shape

@@ -3,17 +3,19 @@ import json
 import os
 import pickle
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.labelled import labelled_table, small_model
+from support.labelled import labelled_table, profiled_model, small_model, small_profile_judge
 from wirewren.feature_extraction.errors import InputError
 from wirewren.models.classes import classes_of
 from wirewren.models.model_file import load_model, save_model
 from wirewren.models.numeric.packing import pack
+from wirewren.models.recall import with_threshold
 
 RECORDS = labelled_table(seed=1, has_context=True).records
 
@@ -25,9 +27,9 @@ def saved(tmp_path_factory):
     return path
 
 
-def rewritten(path, change):
+def rewritten(path, change, model=None):
     """Write the small model with its description changed, under a correct checksum."""
-    line, _, contents = pack(small_model()).partition(b"\n")
+    line, _, contents = pack(model or small_model()).partition(b"\n")
     change(description := json.loads(line))
     body = zlib.compress(json.dumps(description).encode() + b"\n" + contents)
     path.write_bytes(
@@ -107,6 +109,72 @@ def _detector(description, name):
 def test_a_sound_checksum_does_not_excuse_bad_contents(tmp_path, change, cause):
     with pytest.raises(InputError, match=cause):
         load_model(rewritten(tmp_path / "m", change))
+
+
+def learned_model():
+    return replace(
+        profiled_model(), profiles={"sweeps": with_threshold(small_profile_judge(), 1.5)}
+    )
+
+
+def test_judges_of_profiles_come_back_whole(tmp_path):
+    save_model(learned_model(), tmp_path / "m")
+    before, after = (
+        learned_model().profiles["sweeps"],
+        load_model(tmp_path / "m").profiles["sweeps"],
+    )
+    assert (after.features, after.classes, after.rules) == (
+        before.features,
+        before.classes,
+        before.rules,
+    )
+    assert pack(after) == pack(before) and after.baseline.threshold == 0
+    rows = before.memory.rows
+    assert after.ensemble.score(rows).tolist() == before.ensemble.score(rows).tolist()
+
+
+def test_a_model_without_them_is_written_as_the_first_release_wrote_it():
+    description = json.loads(pack(small_model()).partition(b"\n")[0])
+    assert "profiles" not in description and "declared" not in description["kdd"]["features"]
+    assert description["kdd"].keys().isdisjoint({"classes", "baseline"})
+
+
+def _as_fields(judge):
+    names = ["service", "count", "serror_rate", "land"]
+    judge["features"] = {"names": names, "categories": {"service": ["http", "smtp"]}}
+
+
+PROFILE_FAULTS = {
+    "no features": lambda j: j.pop("features"),
+    "undeclared": lambda j: j["features"].pop("declared"),
+    "fields of records": _as_fields,
+    "one undeclared": lambda j: j["features"]["declared"].pop("targets"),
+    "declared in another order": lambda j: j["features"]["names"].reverse(),
+    "unknown kind": lambda j: j["features"]["declared"]["targets"].update(kind="colour"),
+    "no categories": lambda j: j["features"]["categories"].clear(),
+    "too few categories": lambda j: j["features"]["categories"].update(topic=[]),
+    "too few classes": lambda j: j["classes"].pop(),
+    "no classes": lambda j: j.pop("classes"),
+    "short memory": lambda j: j["memory"]["weights"].update(shape=[3]),
+    "memory of other types": lambda j: j["memory"]["from_site"].update(type="<f4"),
+    "short baseline": lambda j: j["baseline"]["recalls"].update(shape=[1]),
+    "baseline without memory": lambda j: j.update(memory=None),
+}
+
+
+@pytest.mark.parametrize("fault", PROFILE_FAULTS)
+def test_a_malformed_judge_of_profiles_is_refused(tmp_path, fault):
+    def change(description):
+        PROFILE_FAULTS[fault](description["profiles"]["sweeps"])
+
+    with pytest.raises(InputError, match="m: the model file is malformed"):
+        load_model(rewritten(tmp_path / "m", change, learned_model()))
+
+
+@pytest.mark.parametrize("profiles", [[], 7, {"sweeps": None}, {"sweeps": []}])
+def test_profiles_that_are_no_judges_are_refused(tmp_path, profiles):
+    with pytest.raises(InputError, match="malformed"):
+        load_model(rewritten(tmp_path / "m", lambda d: d.update(profiles=profiles)))
 
 
 def test_a_failed_write_leaves_the_old_model_and_no_litter(tmp_path, monkeypatch):

@@ -12,16 +12,19 @@ from wirewren.feature_extraction.schema import (
     IDENTITY,
     KDD_FEATURES,
     RECORD,
+    Field,
     Kind,
 )
 from wirewren.feature_extraction.schema.absence import mark_absent, names_of
 from wirewren.feature_extraction.schema.table import RecordTable
 from wirewren.models.classes import classes_of
 from wirewren.models.corpus.intake import Part
+from wirewren.models.corpus.memory import Memory
+from wirewren.models.model import Judge
 from wirewren.models.numeric.examples import Columns, Examples
 from wirewren.models.numeric.features import FeatureSet
 from wirewren.models.settings import KDD_NAMES, Settings
-from wirewren.models.training import train_model
+from wirewren.models.training import fit_ensemble, train_model
 
 QUICK = {
     "fuzzy__max_rules": 12,
@@ -137,3 +140,44 @@ def kdd_text(table):
     if table.labels is not None:
         columns.append(np.char.add(table.labels, "."))
     return "".join(",".join(cells) + "\n" for cells in zip(*columns, strict=True))
+
+
+READING = [
+    Field("topic", Kind.CATEGORY, "f4", "what was counted", ("ports", "hosts")),
+    Field("targets", Kind.COUNT, "f4", "new targets"),
+    Field("failed", Kind.RATE, "f4", "targets that failed"),
+    Field("inside", Kind.BOOLEAN, "f4", "the source is inside"),
+]
+# Each group's class, and the ranges of its targets and of the share that failed.
+PROFILES = {
+    "browsing": (0, (6, 60), (0.0, 0.2)),
+    "crawling": (0, (200, 3000), (0.0, 0.1)),
+    "small sweeps": (1, (20, 80), (0.85, 1.0)),
+    "large sweeps": (1, (500, 9000), (0.85, 1.0)),
+}
+
+
+def readings_like(size, targets, failed, seed=0):
+    random = np.random.default_rng([seed, *targets])
+    columns = [random.integers(0, 2, size), random.uniform(*targets, size)]
+    columns += [random.uniform(*failed, size), random.integers(0, 2, size)]
+    return np.rec.fromarrays(columns, [(field.name, "f4") for field in READING])
+
+
+@functools.cache
+def small_profile_judge():
+    """It has declared features, and classes of its own."""
+    features, size = FeatureSet.declaring(READING), 200
+    rows = np.vstack(
+        [features.rows_of(readings_like(size, *each[1:])) for each in PROFILES.values()]
+    )
+    classes = np.repeat([each[0] for each in PROFILES.values()], size)
+    memory = Memory.of(rows, classes, np.ones(len(rows)), np.arange(len(rows)) // size)
+    ensemble, parameters = fit_ensemble(features, QUICK, memory, 0, lambda *_: None)
+    counts = {"normal": 2 * size, "sweep": 2 * size}
+    return Judge(features, ensemble, parameters, counts, memory, ("normal", "sweep"))
+
+
+@functools.cache
+def profiled_model():
+    return replace(small_model(), profiles={"sweeps": small_profile_judge()})

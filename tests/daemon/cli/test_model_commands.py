@@ -13,6 +13,7 @@ import pytest
 from support.labelled import kdd_text, labelled_table, small_model
 from support.program import WIREWREN
 from wirewren.daemon.cli.app import main
+from wirewren.daemon.detection.kinds import VIEWS
 from wirewren.feature_extraction.record_files.writer import write_records
 from wirewren.feature_extraction.schema import address_halves
 from wirewren.models.classes import CLASSES
@@ -85,6 +86,17 @@ def test_rules_prints_both_kinds_in_words_or_json(wirewren):
     assert {"support", "confidence", "lift"} < set(lists["apriori"][0])
     assert all(rule["text"] in words for rule in lists["fuzzy"] + lists["apriori"])
     assert {rule["ensemble"] for rule in lists["fuzzy"]} == {"kdd", "sensor"}
+
+
+def test_rules_prints_those_of_every_view(wirewren):
+    words, lists = wirewren("rules")[1], json.loads(wirewren("rules", "--json")[1])
+    for name, (kind, view) in VIEWS.items():
+        own = [rule for rule in lists["fuzzy"] + lists["apriori"] if rule["ensemble"] == name]
+        section = words.partition(f"Fuzzy rules of the {name} profiles")[2].split("Fuzzy rules")[0]
+        assert all(rule["text"] in section for rule in own)
+        assert kind.name in {rule["class"] for rule in own}
+        read = {part["feature"] for rule in own for part in rule["conditions"]}
+        assert read <= {feature.name for feature in view.features}
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support.labelled import small_model
+from support.labelled import PROFILES, readings_like, small_model, small_profile_judge
 from support.periods import (
     MONITOR,
     SCANNER,
@@ -16,9 +16,9 @@ from support.periods import (
     requests,
 )
 from wirewren.daemon.alerts.store import Stored
+from wirewren.daemon.learning import teaching
 from wirewren.daemon.learning.budget import stricter_models, within_budget
 from wirewren.daemon.learning.sampling import Lesson
-from wirewren.daemon.learning.teaching import taught
 from wirewren.daemon.shipped import SHIPPED_MODEL
 from wirewren.daemon.synthetic import scenarios
 from wirewren.daemon.synthetic.dice import Dice
@@ -123,15 +123,16 @@ def test_learning_again_and_again_erodes_nothing_and_stays_bounded(monday, unatt
     assert np.array_equal(new.memory.known_attacks.columns, old.memory.known_attacks.columns)
 
 
-def test_a_lesson_that_would_cost_known_attacks_is_refused():
-    judge = SHIPPED.profiles["guessing"]
-    attacks = judge.memory.known_attacks
-    smallest = np.argsort(np.bincount(attacks.groups, attacks.weights)[attacks.groups])[:200]
-    rows = np.rec.fromarrays(attacks.columns[:, smallest], names=judge.features.names)
-    lesson = Lesson.of(rows.dtype, [1], len(rows), 1, 0)
-    lesson.confirmed.offer(rows, np.arange(len(rows), dtype=np.uint64))
-    trained = taught(judge, lesson, 0)
-    assert trained is None or keeps_known_attacks(trained)
+def test_a_lesson_is_lightened_or_refused_rather_than_cost_known_attacks(monkeypatch):
+    judge, sweeps = small_profile_judge(), readings_like(400, *PROFILES["small sweeps"][1:], seed=3)
+    lesson = Lesson.of(sweeps.dtype, [1], len(sweeps), 1, 0)
+    lesson.confirmed.offer(sweeps, np.arange(len(sweeps), dtype=np.uint64))
+    monkeypatch.setattr(teaching, "_CONFIRMED_SHARE", 0.8)
+    trained = teaching.taught(judge, lesson, 0)
+    share = trained.memory.weights[trained.memory.from_site].sum() / judge.memory.weights.sum()
+    assert keeps_known_attacks(trained) and share < 0.5
+    monkeypatch.setattr(teaching, "_CONFIRMED_SHARE", 50)
+    assert teaching.taught(judge, lesson, 0) is None
 
 
 def test_only_views_that_alert_get_a_stricter_threshold(unattended):
