@@ -76,6 +76,8 @@ class Model:
     seed: int
     flows: Judge | None = field(default=None, metadata=OMITTED_IF_NONE)
     profiles: dict[str, Judge] | None = field(default=None, metadata=OMITTED_IF_NONE)
+    # The ensembles that its user trained. `learn` notes them, since it adds shipped ones.
+    taught: tuple[str, ...] | None = field(default=None, metadata=OMITTED_IF_NONE)
 
     @cached_property
     def version(self) -> str:

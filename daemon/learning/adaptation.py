@@ -16,7 +16,7 @@ from wirewren.daemon.learning.sampling import Lesson, Sampler
 from wirewren.daemon.learning.survey import Survey
 from wirewren.daemon.learning.teaching import is_for_ensemble, is_for_view, taught
 from wirewren.daemon.learning.trial import Episode, Observer, Trial, run_trials
-from wirewren.daemon.scorer.ensembles import with_shipped_ensembles
+from wirewren.daemon.scorer.ensembles import taught_in, with_shipped_ensembles
 from wirewren.feature_extraction.errors import InputError
 from wirewren.models.ensemble.classifier import Progress
 from wirewren.models.model import Judge, Model
@@ -117,7 +117,8 @@ def _learned(model: Model, trained: dict[str, Judge], connections: int) -> Model
     notes = [each for each in model.sources if each.startswith(_NOTE)]
     notes.append(f"{_NOTE} {connections:,} connections of one site")
     sources = (*(each for each in model.sources if each not in notes), *notes[-_MOST_NOTES:])
-    return replace(model.with_judges(ensembles), profiles=profiles, sources=sources)
+    own = tuple(name for name, is_own in taught_in(model)._asdict().items() if is_own)
+    return replace(model.with_judges(ensembles), profiles=profiles, sources=sources, taught=own)
 
 
 def _alerts(episodes: Sequence[Episode]) -> list[Alert]:

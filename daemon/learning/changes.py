@@ -25,4 +25,4 @@ def missing_from(raised: Sequence[Episode], wanted: Sequence[Episode]) -> list[E
 
 def _identity(episode: Episode) -> Hashable:
     alert = episode.alert
-    return episode.stream, episode.case or (alert.subject, alert.signature_id)
+    return episode.stream, episode.case if episode.view else (alert.subject, alert.signature_id)

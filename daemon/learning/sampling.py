@@ -17,18 +17,19 @@ from wirewren.daemon.detection.site import within
 from wirewren.daemon.learning.marks import Rulings
 from wirewren.daemon.learning.period import JudgedStream
 from wirewren.daemon.learning.reservoir import Reservoir
-from wirewren.daemon.learning.subjects import Keys, Parties, cases_of, keys_of
+from wirewren.daemon.learning.subjects import Keys, Parties, cases_of, cases_of_records, have_signs
 from wirewren.daemon.learning.survey import Survey, are_evidence, are_flagged, would_be_flagged
 from wirewren.daemon.learning.trial import Episode, Observer
-from wirewren.feature_extraction.schema import RECORD, Records, address_halves
+from wirewren.feature_extraction.schema import RECORD, Records
+from wirewren.models.classes import TrafficClass
 from wirewren.models.ensemble.scoring import Verdicts
 from wirewren.models.numeric.arrays import Flags, Integers
 
 ENSEMBLES = ("sensor", "flows")  # those that judge single connections
 _MOST_READINGS, _READINGS_EACH = 1500, 16  # of one view and sort; of one subject or episode
 _MOST_RECORDS, _RECORDS_EACH = 6000, 500
-# The kinds that single connections raise, with their classes.
-_OF_RECORDS = {kind.name: kind.kdd_class for kind in KINDS if not kind.views}
+_OF_RECORDS = {kind.name for kind in KINDS if not kind.views}  # single connections raise these
+_KDD_ATTACKS = [each for each in TrafficClass if each != TrafficClass.normal]
 _ATTACK = 1  # the class, for a judge of profiles
 
 
@@ -51,9 +52,7 @@ class _Spans:
     def __init__(self, episodes: Iterable[Episode]) -> None:
         self._spans = defaultdict(list)
         for each in episodes:
-            attacker = np.array([address_halves(each.alert.connection.attacker)], np.uint64)
-            key = keys_of(*attacker.T)[0] if each.case is None else np.uint64(each.case)
-            self._spans[each.stream, int(key)].append((each.opened, each.latest))
+            self._spans[each.stream, each.case].append((each.opened, each.latest))
 
     def cover(self, stream: JudgedStream, keys: Keys, times: Integers) -> Flags:
         covered = (
@@ -77,13 +76,14 @@ class Sampler(Observer):
             for name, (_, view) in VIEWS.items()
         }
         self.ensembles = {
-            name: Lesson.of(RECORD, _OF_RECORDS.values(), _MOST_RECORDS, _RECORDS_EACH, seed)
+            name: Lesson.of(RECORD, _KDD_ATTACKS, _MOST_RECORDS, _RECORDS_EACH, seed)
             for name in ENSEMBLES
         }
         for mark in marks:
             self._take_samples_of(mark)
-        has_marks = any(mark.alert.kind in _OF_RECORDS for mark in marks)
-        self._needs_records = has_marks or any(each.case is None for each in rulings.confirmed)
+        self._needs_records = any(have_signs(mark.alert.samples).any() for mark in marks) or any(
+            not each.view for each in rulings.confirmed
+        )
 
     def judging(self, stream: JudgedStream, judge: Judging) -> Judging:
         def sample(view: View, readings: Readings, columns: Columns) -> Verdicts:
@@ -110,33 +110,32 @@ class Sampler(Observer):
     def see(self, stream: JudgedStream, records: Records, verdicts: Verdicts) -> None:
         if not self._needs_records:
             return
-        sources, times = keys_of(*records["src_ip"].T), records["sensor_time"]
+        cases, times = cases_of_records(records), records["sensor_time"]
         is_clear = ~self._survey.suspects.have_a_part_in(Parties.of_records(records))
         is_clear &= np.any(
             [within(records["src_ip"], n) for n in stream.site.home_networks], axis=0
         )
         is_clear &= ~are_flagged(verdicts)
-        is_confirmed = are_evidence(records, verdicts)
-        evidence = stream, sources[is_confirmed], times[is_confirmed]
+        is_confirmed = are_evidence(self._survey.model, records, verdicts)
+        evidence = stream, cases[is_confirmed], times[is_confirmed]
         is_confirmed[is_confirmed] = self._confirmed.cover(*evidence) & ~self._suspects.cover(
             *evidence
         )
         for name, lesson in self.ensembles.items():
             for reservoir, chosen in (lesson.ordinary, is_clear), (lesson.confirmed, is_confirmed):
                 own = chosen & verdicts[name]
-                reservoir.offer(records[own], sources[own])
+                reservoir.offer(records[own], cases[own])
 
     def _take_samples_of(self, mark: Stored) -> None:
         """A stored alert has some of its records, so these are taught even from another period."""
-        if (kdd_class := _OF_RECORDS.get(mark.alert.kind)) is None:
+        alert = mark.alert
+        if alert.kind not in _OF_RECORDS or alert.kdd_class == TrafficClass.normal.name:
             return
-        samples = mark.alert.samples
+        samples = alert.samples[have_signs(alert.samples)]
         verdicts = self._survey.model.score(samples)
-        chosen = (samples["hot"] > 0) | (samples["root_shell"] > 0)
         for name, lesson in self.ensembles.items():
-            own = samples[chosen & verdicts[name]]
-            reservoir = lesson.attacks[kdd_class] if mark.is_attack else lesson.confirmed
-            reservoir.offer(own, keys_of(*own["src_ip"].T))
+            own, attacks = samples[verdicts[name]], lesson.attacks[TrafficClass[alert.kdd_class]]
+            (attacks if mark.is_attack else lesson.confirmed).offer(own, cases_of_records(own))
 
 
 def _dtype_of(view: View) -> np.dtype[Any]:

@@ -72,6 +72,16 @@ def cases_of(kind: AlertKind, suspicions: Records, samples: Records) -> Keys:
     return keys_of(kind.number, Parties.of_readings(kind, suspicions, samples).subjects, groups)
 
 
+def have_signs(records: Records) -> Flags:
+    """Say which records show the signs of an exploit or a root shell."""
+    return np.asarray((records["hot"] | records["root_shell"] | records["num_compromised"]) > 0)
+
+
+def cases_of_records(records: Records) -> Keys:
+    """Likewise for an episode that single connections raise."""
+    return keys_of(have_signs(records), *records["src_ip"].T)
+
+
 class KeySet:
     """It has a fixed size. The fuller it is, the more keys it wrongly seems to hold."""
 

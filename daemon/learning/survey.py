@@ -13,8 +13,16 @@ from wirewren.daemon.detection.profiles.suspicion import suspicions_of
 from wirewren.daemon.detection.profiles.view import About, Columns, Readings, View
 from wirewren.daemon.learning.coverage import Coverage
 from wirewren.daemon.learning.period import JudgedStream
-from wirewren.daemon.learning.subjects import KeySet, Parties, Suspects, cases_of, keys_of
+from wirewren.daemon.learning.subjects import (
+    KeySet,
+    Parties,
+    Suspects,
+    cases_of,
+    have_signs,
+    keys_of,
+)
 from wirewren.daemon.learning.trial import Observer
+from wirewren.daemon.scorer.ensembles import taught_in
 from wirewren.feature_extraction.schema import SECOND, Records, address_halves
 from wirewren.models.classes import TrafficClass
 from wirewren.models.ensemble.evidence import DETECTORS
@@ -29,12 +37,11 @@ def are_flagged(verdicts: Verdicts) -> Flags:
     return np.asarray(verdicts["class"] != TrafficClass.normal)
 
 
-def are_evidence(records: Records, verdicts: Verdicts) -> Flags:
-    """Say which records weigh towards an exploit or a root shell."""
-    has_signs = (
-        (records["hot"] > 0) | (records["root_shell"] > 0) | (records["num_compromised"] > 0)
-    )
-    return np.asarray(has_signs & are_flagged(verdicts))
+def are_evidence(model: Model, records: Records, verdicts: Verdicts) -> Flags:
+    """Say which records weigh towards an alert by their own verdicts."""
+    taught = taught_in(model)
+    is_own = (verdicts["sensor"] & taught.sensor) | (verdicts["flows"] & taught.flows)
+    return np.asarray((have_signs(records) | is_own) & are_flagged(verdicts))
 
 
 def would_be_flagged(model: Model, view: View, verdicts: Verdicts) -> Flags:
@@ -67,7 +74,7 @@ class Survey(Observer):
         # What the allow list covers may well be an attack in form, such as the site's own scanner.
         allowed, _ = stream.site.allowed_classes(records)
         self.suspects.accuse(
-            Parties.of_records(records[are_evidence(records, verdicts) | (allowed > 0)])
+            Parties.of_records(records[are_evidence(self.model, records, verdicts) | (allowed > 0)])
         )
 
     def judging(self, stream: JudgedStream, judge: Judging) -> Judging:

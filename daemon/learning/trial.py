@@ -15,7 +15,8 @@ from wirewren.daemon.detection.episodes.table import SUCCESSES
 from wirewren.daemon.detection.profiler import Judging, judging_by
 from wirewren.daemon.detection.profiles.suspicion import layout_of
 from wirewren.daemon.learning.period import JudgedStream
-from wirewren.daemon.learning.subjects import cases_of
+from wirewren.daemon.learning.subjects import cases_of, cases_of_records
+from wirewren.daemon.scorer.ensembles import taught_in
 from wirewren.feature_extraction.schema import Records
 from wirewren.models.ensemble.scoring import Verdicts
 from wirewren.models.model import Model
@@ -29,7 +30,7 @@ class Episode(NamedTuple):
     opened: int  # in sensor time
     latest: int
     view: str | None  # that raised it, unless single connections did
-    case: int | None  # of its readings
+    case: int  # of its readings or records
     is_break_in: bool
 
 
@@ -52,10 +53,11 @@ class Trial:
     ) -> Episode:
         kind, suspicion = report.kind, report.suspicion
         view = next((v.name for v in kind.views if layout_of(v) == suspicion["layout"]), None)
-        case = int(cases_of(kind, np.array([suspicion]), report.samples[:1])[0]) if view else None
+        first = report.samples[:1]
+        (case,) = cases_of(kind, np.array([suspicion]), first) if view else cases_of_records(first)
         return Episode(
             compose(report, self.model, stream.site, {"host": stream.sensor}), stream.number,
-            int(report.episode["opened"]), int(report.episode["latest"]), view, case,
+            int(report.episode["opened"]), int(report.episode["latest"]), view, int(case),
             is_break_in,
         )  # fmt: skip
 
@@ -78,6 +80,8 @@ def run_trials(
     for stream in streams:
         judges = (observer.judging(stream, judging_by(each.profiles or {})) for each in models)
         runs = [(trial, Correlator(stream.site, next(judges))) for trial in trials]
+        for trial, correlator in runs:
+            correlator.taught = taught_in(trial.model)
         for records, verdicts in stream.batches:
             observer.see(stream, records, verdicts)
             for trial, correlator in runs:

@@ -24,6 +24,8 @@ def with_shipped_ensembles(model: Model) -> Model:
 
 def taught_in(model: Model) -> Taught:
     """A model that borrows every judge of profiles was trained on records, by its user."""
+    if model.taught is not None:
+        return Taught("sensor" in model.taught, "flows" in model.taught)
     if not _shipped.cache_info().currsize:  # nothing has been borrowed
         return Taught()
     shipped = _shipped()

@@ -4,7 +4,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support.labelled import PROFILES, readings_like, small_model, small_profile_judge
+from support.labelled import (
+    PROFILES,
+    labelled_table,
+    quick_model,
+    readings_like,
+    small_model,
+    small_profile_judge,
+)
 from support.periods import (
     MONITOR,
     SCANNER,
@@ -19,12 +26,15 @@ from wirewren.daemon.alerts.store import Stored
 from wirewren.daemon.learning import teaching
 from wirewren.daemon.learning.budget import stricter_models, within_budget
 from wirewren.daemon.learning.sampling import Lesson
+from wirewren.daemon.scorer import Scorer
 from wirewren.daemon.shipped import SHIPPED_MODEL
+from wirewren.daemon.shipping.exhibits import records_of_traffic
 from wirewren.daemon.synthetic import scenarios
 from wirewren.daemon.synthetic.dice import Dice
 from wirewren.daemon.synthetic.intrusions import guess
 from wirewren.daemon.synthetic.logins import Ftp
 from wirewren.daemon.synthetic.scene import Scene
+from wirewren.feature_extraction.schema.table import RecordTable
 from wirewren.models.model_file import load_model, save_model
 from wirewren.models.recall import attack_recall, keeps_known_attacks, with_threshold
 
@@ -159,8 +169,21 @@ def test_a_model_without_judges_of_profiles_borrows_them(name, monday, unattende
         "only kdd": replace(small_model(), sensor=None),
     }[name]
     result = adapted(monday, model, normal_ids={alert_of(unattended, MONITOR).id})
-    assert raised(result.after) == {SCANNER} and result.model.kdd is model.kdd
+    scans = subjects(each.alert for each in result.after.episodes if each.alert.kind == "scan")
+    assert scans == {SCANNER} and result.model.kdd is model.kdd
     save_model(result.model, tmp_path / "site.model")
     loaded = load_model(tmp_path / "site.model")
     assert loaded.version == result.model.version != model.version
     assert loaded.profiles["scan"].memory.from_site.any()
+    assert Scorer(loaded).correlator.taught == Scorer(model).correlator.taught
+
+
+def test_what_a_users_own_ensemble_raises_can_be_confirmed(tmp_path):
+    (status := requests(MONITOR, "/status", 120)).write_pcap(path := tmp_path / "day.pcap")
+    records = records_of_traffic(status)
+    unwanted = RecordTable(records[::10], np.full(len(records[::10]), "r2l:status"))
+    model = quick_model([labelled_table(has_context=True), unwanted])
+    first = adapted(path, model)
+    assert raised(first.after) == {MONITOR} and "sensor" not in first.lessons
+    lesson = adapted(path, model, all_normal=True).lessons["sensor"]
+    assert len(lesson.confirmed.rows) > 100 and not len(lesson.ordinary.rows)

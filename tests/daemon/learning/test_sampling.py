@@ -29,7 +29,7 @@ def shipped():
 
 
 def blind():
-    return replace(shipped().with_threshold(1e9), profiles={})
+    return replace(shipped().with_threshold(1e9), profiles={}, taught=())
 
 
 class BySize(Observer):
