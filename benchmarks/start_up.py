@@ -12,11 +12,13 @@ from peers import WIREWREN, Command, best_costs, detect, extract, measure
 
 # What `wirewren run` does before it captures.
 _REHEARSAL = """
+from wirewren.daemon.cli.compiling_aside import compiling_aside
 from wirewren.daemon.scorer.policy import Policy
 from wirewren.daemon.settings import load_settings
 from wirewren.feature_extraction.live_sensor import rehearse
-Policy(load_settings()).rehearse()
-rehearse()
+with compiling_aside("sensor"):
+    Policy(load_settings()).rehearse()
+    rehearse()
 """
 
 

@@ -61,7 +61,7 @@ def detect(
     from functools import cache
 
     from wirewren.daemon.alerts.store import AlertStore
-    from wirewren.daemon.cli.compiling_aside import compiling_the_scorer_aside
+    from wirewren.daemon.cli.compiling_aside import compiling_aside
     from wirewren.daemon.scorer import Scorer
     from wirewren.daemon.scorer.policy import load_detection_model
     from wirewren.daemon.sensor.sources import open_source
@@ -83,7 +83,7 @@ def detect(
     output = _Output(AlertStore(settings.state_dir), as_json)
     allowed: Counter[tuple[str | None, int]] = Counter()
     tally: Counter[str] = Counter()
-    with compiling_the_scorer_aside(), progress() as advance:
+    with compiling_aside("scorer"), progress() as advance:
         for stream in source.streams(advance):
             sensor = stream.sensor or settings.sensor
             named = {"pcap_filename": stream.file} if stream.file else {}

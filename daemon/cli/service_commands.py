@@ -97,12 +97,14 @@ def run(
     service = _service("run", **locals())
     if not service.settings.live_inputs:
         raise typer.BadParameter("give --interface, or set interfaces; or --follow or --netflow")
+    from wirewren.daemon.cli.compiling_aside import compiling_aside
     from wirewren.daemon.cli.output_check import check_alert_files
     from wirewren.daemon.scorer.run_role import RunRole
     from wirewren.daemon.sensor.sources import open_source
 
     check_alert_files(service.settings.alerts)
-    service.run(functools.partial(RunRole, source=open_source((), service.settings)))
+    start = functools.partial(RunRole, source=open_source((), service.settings))
+    service.run(compiling_aside("sensor" if service.settings.interfaces else "scorer")(start))
 
 
 def sensor(
@@ -152,11 +154,12 @@ def scorer(
     """Turn the records in Kafka into alerts. Start more to share the sensors."""
     service = _service("scorer", **locals())
     _require_broker(service)
+    from wirewren.daemon.cli.compiling_aside import compiling_aside
     from wirewren.daemon.cli.output_check import check_alert_files
     from wirewren.daemon.scorer.role import ScorerRole
 
     check_alert_files(service.settings.alerts)
-    service.run(ScorerRole)
+    service.run(compiling_aside("scorer")(ScorerRole))
 
 
 def check(

@@ -23,7 +23,7 @@ from wirewren.feature_extraction.errors import InputError
 ADVICE = "name another folder in NUMBA_CACHE_DIR"
 MAX_ENTRIES = 500  # about ten versions of every kernel; the least recently used go first
 
-compile_listeners: list[Callable[[str], None]] = []  # each is told a kernel's module
+miss_listeners: list[Callable[[str], None]] = []  # each may wait for the entry that is named
 
 _CHECKSUM = "checksum"
 _ENTRY_NAME = re.compile(r"(\.\w+\.)?[\w<>]+-[0-9a-f]{24}")  # hidden until it is complete
@@ -53,6 +53,11 @@ def find(name: str) -> Path | None:
     with contextlib.suppress(OSError):  # a read-only cache still serves
         os.utime(entry / _CHECKSUM)
     return entry
+
+
+def is_being_made(name: str) -> bool:
+    """By another process, or by one that was killed meanwhile."""
+    return any(root().glob(f".*.{name}"))
 
 
 @contextlib.contextmanager

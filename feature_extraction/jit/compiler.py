@@ -57,12 +57,13 @@ def compiled(
     signature = tuple(_types[key] for key in form)
     jit = functools.partial(numba.njit, signature, **_KERNEL_OPTIONS | kernel.options)
     try:
-        if folder := cache.find(name):
+        if not (folder := cache.find(name)):
+            _explain_the_wait()
+            for listener in cache.miss_listeners:
+                listener(name)
+        if folder := folder or cache.find(name):
             return _with_cache(jit, kernel.function, name, folder)
-        _explain_the_wait()
         with cache.new_entry(name) as folder:
-            for listener in cache.compile_listeners:
-                listener(kernel.function.__module__)
             return _with_cache(jit, kernel.function, name, folder)
     except OSError:
         _warn_unwritable(cache.root())

@@ -18,6 +18,7 @@ from support.daemons import Deployment, detected, distinct, wait_for
 from wirewren.daemon.synthetic.demo import demo_traffic
 from wirewren.daemon.synthetic.dice import Dice
 from wirewren.daemon.synthetic.floods import Flood, send_syns
+from wirewren.daemon.synthetic.scenarios import build
 from wirewren.daemon.synthetic.scene import Scene
 from wirewren.daemon.synthetic.traffic import EPOCH, overlay
 from wirewren.feature_extraction.capture.files import CaptureFile
@@ -46,12 +47,16 @@ def make_sites(folder):
         Flood(scene, scene.dice.arrivals(20_000, 80), lambda: forged), lambda: 80, backlog=128
     )
     demo, flood, sites = demo_traffic(), scene.traffic(), {}
+    # Only profiles show these. The beacon's is counted from before any fault until after it.
+    covert = [build("dns_tunnel", 1, attacker="192.168.1.201")]
+    covert += [build("tcp_beacon", 1, attacker="192.168.1.201")]
     for delay, (name, epoch) in enumerate(_CLOCKS.items()):
         capture = folder / f"{name}.pcap"
-        overlay([demo, flood.delayed(10 * delay)]).write_pcap(capture, epoch)
+        overlay([demo, flood.delayed(10 * delay), *covert]).write_pcap(capture, epoch)
         records = np.concatenate(list(Extractor().run(CaptureFile(capture).blocks())), dtype=RECORD)
         sites[name] = Site(capture, records, detected(capture, name))
-        assert sites[name].alerts
+        kinds = {alert["alert"]["metadata"]["kind"][0] for alert in sites[name].alerts}
+        assert kinds >= {"scan", "flood", "tunnel", "beacon"}
     return sites
 
 

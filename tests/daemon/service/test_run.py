@@ -1,17 +1,21 @@
 import shutil
 import signal
 import subprocess
+import types
 
 import pytest
 
 from support.archives import archived
+from support.batches import records_of
 from support.containers import pcap
-from support.daemons import Deployment
+from support.daemons import Deployment, detected
 from support.program import WIREWREN
 from support.scans import port_scan
 from support.specimens import ftp_login
 from support.traffic import SERVER, Wire
 from wirewren.daemon.shipped import SHIPPED_MODEL
+from wirewren.daemon.synthetic.scenarios import build
+from wirewren.daemon.synthetic.traffic import Traffic
 
 
 @pytest.fixture
@@ -39,6 +43,35 @@ def test_ctrl_c_drains_what_was_just_captured(lab, site):
     assert (facts["kdd_class"], facts["state"]) == (["probe"], ["closed"])
     explain = [WIREWREN, "explain", facts["alert_id"][0], "--state-dir", site.folder / "state"]
     assert b"203.0.113.1" in subprocess.check_output(explain)
+
+
+def test_a_cable_gives_the_alerts_of_a_file_also_across_a_kill(lab, site):
+    def outcome(events):
+        return [
+            (
+                event["src_ip"],
+                event["dest_ip"],
+                event["alert"]["signature_id"],
+                context["connections"],
+            )
+            for event in events
+            if event["alert"]["metadata"]["state"] == ["closed"]
+            for context in [event["alert"]["context"]]
+        ]
+
+    packets = build("dns_tunnel", 1, ipv6=False, attacker="192.168.1.201").packets[:600]
+    frames = [frame.ljust(length, b"\0") for _, frame, length in packets if length <= 1500]
+    tunnel = Traffic([(number / 500, frame, len(frame)) for number, frame in enumerate(frames)])
+    tunnel.write_pcap(capture := site.folder / "tunnel.pcap")
+    from_the_file = detected(capture, "s")
+    assert "tunnel" in {event["alert"]["metadata"]["kind"][0] for event in from_the_file}
+    daemon = start(site, "--alerts", site.alerts)
+    lab.send([types.SimpleNamespace(data=frame) for frame in frames])
+    daemon.await_metric("records_scored_total", len(records_of(tunnel)))
+    daemon.await_metric("checkpoints_total", daemon.metric("checkpoints_total") + 1)
+    daemon.kill()
+    start(site, "--alerts", site.alerts).stop()
+    assert outcome(site.events()) == outcome(from_the_file)
 
 
 def test_detection_goes_on_through_a_good_reload_and_a_bad_one(lab, site):
