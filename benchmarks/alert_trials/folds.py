@@ -34,7 +34,7 @@ class Folds:
             path.write_bytes(pickle.dumps(lessons))
         return pickle.loads(path.read_bytes())
 
-    def lessons_for(self, fold: int) -> Lessons:
+    def lessons_for(self, fold: int | None) -> Lessons:
         return self.lessons.without(name for name, own in self.fold_of.items() if own == fold)
 
     @cached_property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from datetime import datetime
 
-from alert_trials.judging import closed_events
+from alert_trials.judging import Detector
 from wirewren.daemon.scorer import Scorer
 from wirewren.daemon.shipping.exhibits import records_of_traffic
 from wirewren.daemon.synthetic.dice import Dice
@@ -20,7 +20,7 @@ OUTSIDE_SCANNERS = 5000
 RATE = 100  # probes a second
 
 
-def among_scanners(model: Model, seed: int) -> str:
+def among_scanners(detector: Detector, seed: int) -> str:
     noise, incidents = Scene(Dice(f"noise {seed}")), Scene(Dice(f"incidents {seed}"))
     dice, hosts = noise.dice, [noise.host(f"192.168.7.{last}") for last in range(1, 255)]
     for _ in range(OUTSIDE_SCANNERS):
@@ -35,7 +35,7 @@ def among_scanners(model: Model, seed: int) -> str:
     guess(login, 60, at_once=2, per_connection=3, succeeds=True)
 
     traffic = overlay([noise.traffic(), incidents.traffic().delayed(1500)])
-    events = closed_events(model, [records_of_traffic(traffic)])
+    events = [alert.event for alert in detector.alerts([records_of_traffic(traffic)])]
     titles = {event["src_ip"]: event["alert"]["signature"] for event in events}
     digests = sum("digest" in event["alert"]["signature"] for event in events)
     return (

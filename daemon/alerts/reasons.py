@@ -41,6 +41,8 @@ def for_episode(report: EpisodeReport, samples: Records, totals: Totals, model: 
     else:
         explanation = _explain_records(samples, report.kdd_class, model)
         sentences = _describe_records(samples, totals, explanation)
+    if episode["is_in_doubt"]:
+        sentences.append("Ordinary work can look like this, so the severity is low.")
     if report.related:
         sentences.append(f"The same host has other alerts: {', '.join(report.related)}.")
     verdicts = max(int(episode["verdicts"]), 1)

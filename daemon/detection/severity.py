@@ -51,7 +51,11 @@ def target_of(record: Row) -> str:
     return " ".join(f"{name}/{record['dest_port']}" for name in names)
 
 
-def severity_of(signature: Signature, from_home: bool, does_harm: bool) -> int:
+def severity_of(
+    signature: Signature, from_home: bool, does_harm: bool, is_in_doubt: bool = False
+) -> int:
+    if is_in_doubt:
+        return 3
     if does_harm:
         return 1
     return signature.severity_from_inside if from_home else signature.severity_from_outside

@@ -23,7 +23,7 @@ INSTANCES = 40  # of each scenario
 _FOR_RECORDS = 12  # of those also teach the ensembles that judge single records
 _LOGGED_ONE_IN = 3
 # What `as_logged` keeps is enough for these. It has no names, requests or ARP.
-_VIEWS_OF_FLOWS = ("scan", "flood", "guessing", "lateral", "icmp_tunnel", "beacon")
+_VIEWS_OF_FLOWS = ("scan", "flood", "guessing", "lateral", "beacon")
 
 
 class Instance(NamedTuple):

@@ -40,7 +40,8 @@ PARAMETERS: dict[str, Any] = {
 }
 _MOST_ROWS = 40  # of one lesson
 _EARLIEST = 16  # of an attack, readings this many times smaller than its largest are still taught
-_REAL = 2.0  # what a recording weighs beside a generated instance
+# Recordings together weigh as much as generated instances, but one is worth at most so many.
+_REAL = (16, 4)  # of ordinary work, and of attacks
 _ORDINARY = 2.0  # and all ordinary work beside all attacks
 _REMEMBERED = 4000  # rows that the model keeps for `learn`
 
@@ -53,11 +54,20 @@ def training_rows(lessons: Sequence[ProfileLesson], seed: int) -> Memory:
     for lesson in lessons:
         kept, weights = _thinned(_shares(lesson), random)
         weights *= 1.0 if lesson.is_attack else min(len(set(lesson.profiles.tolist())), 16) ** 0.5
-        weights *= 1.0 if lesson.publisher == GENERATED else _REAL
         labels = lesson.is_attack, names.index((lesson.group, lesson.is_attack))
         classes, groups = (np.full(len(kept), label, np.intp) for label in labels)
         parts.append(Memory.of(lesson.rows[kept], classes, weights, groups))
     taught = Memory(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
+    is_real = np.repeat(
+        [each.publisher != GENERATED for each in lessons], [len(p.classes) for p in parts]
+    )
+    for label, most in enumerate(_REAL):
+        real, generated = (
+            taught.weights[(taught.classes == label) & side].sum() for side in (is_real, ~is_real)
+        )
+        taught.weights[(taught.classes == label) & is_real] *= np.clip(
+            generated / max(real, 1), 1, most
+        )
     totals = np.bincount(taught.classes, taught.weights)
     return taught._replace(
         weights=taught.weights * (np.array([_ORDINARY, 1]) / totals)[taught.classes]

@@ -31,7 +31,7 @@ def visit_all(
             login.between(client, host).play(time, [Try(user, password, not dice.chance(refused))])
 
 
-def _rollouts(scene: Scene, days: int) -> None:
+def _rollouts(scene: Scene, days: int, share: float = 1.0) -> None:
     dice = scene.dice
     hosts = scene.several(dice.count(5, 200 if days < 4 else 100))
     login = dice.choice(_ADMINISTRATION)(scene, scene.inside(), hosts[0])
@@ -42,8 +42,9 @@ def _rollouts(scene: Scene, days: int) -> None:
     )
     for day in range(days):
         start = day * DAY + dice.uniform(0, 60)
-        times = [start + time for time in dice.paced(len(hosts), rate)]
-        visit_all(login, hosts, times, down=down, refused=refused)
+        chosen = hosts if share == 1 else dice.sample(hosts, max(int(share * len(hosts)), 3))
+        times = [start + time for time in dice.paced(len(chosen), rate)]
+        visit_all(login, chosen, times, down=down, refused=refused)
 
 
 def rollout(scene: Scene) -> None:
@@ -52,6 +53,11 @@ def rollout(scene: Scene) -> None:
 
 def daily_rollout(scene: Scene) -> None:
     _rollouts(scene, scene.dice.randint(2, 6))
+
+
+def staged_rollout(scene: Scene) -> None:
+    """Each day reaches a part of the fleet, so some hosts are always new."""
+    _rollouts(scene, scene.dice.randint(2, 6), scene.dice.uniform(0.2, 0.7))
 
 
 def fleet_backup(scene: Scene) -> None:
@@ -155,5 +161,12 @@ def range_monitor(scene: Scene) -> None:
 
 
 SCENARIOS = by_name(
-    rollout, daily_rollout, fleet_backup, ssh_keyscan, metric_scrapes, cron_jobs, range_monitor
+    rollout,
+    daily_rollout,
+    staged_rollout,
+    fleet_backup,
+    ssh_keyscan,
+    metric_scrapes,
+    cron_jobs,
+    range_monitor,
 )

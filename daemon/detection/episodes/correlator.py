@@ -192,7 +192,9 @@ class Correlator:
         signature = kind.signature(int(episode["signature"]), bool(episode["from_home"]))
         if episode["only_novel"] == episode["findings"] and not signature.fact:
             signature = NOVEL
-        severity = severity_of(signature, episode["from_home"], episode["does_harm"])
+        severity = severity_of(
+            signature, episode["from_home"], episode["does_harm"], episode["is_in_doubt"]
+        )
         related = self._link(kind, episode, samples[0]) if severity < 3 else {}
         yield EpisodeReport(
             self._time, kind, episode, samples, event == Event.end, self.table.suspicions[slot],

@@ -277,6 +277,7 @@ def add_suspicion(
         episode.about = About.attacker.value if suspicion.about == About.pair else suspicion.about
     _weigh(table, slot, finding, record, 1.0, signed(suspicion.time))
     episode.does_harm |= suspicion.does_harm
+    episode.is_in_doubt = suspicion.is_in_doubt and (episode.is_in_doubt or episode.findings == 1)
     episode.verdicts += 1
     episode.only_novel += suspicion.only_novel
     for at in range(len(episode.agreed)):

@@ -292,6 +292,7 @@ def _take_in(
 
     episode: Row = table.episodes[slot]
     had_findings, had_grown, did_harm = episode.findings > 0, episode.has_grown, episode.does_harm
+    was_in_doubt = episode.is_in_doubt
     if not had_findings:
         episode.from_home, episode.to_home = from_home, to_home
         episode.about = About.victim if about_victim else About.attacker
@@ -308,7 +309,8 @@ def _take_in(
         if not episode.deferred_until:
             episode.deferred_until = schedule.clock.now + table.kinds[kind]["defers"]
             _set_timer_of(table, schedule, slot)
-    if episode.stage == Stage.alerted and episode.does_harm and not did_harm:
+    is_graver = episode.does_harm > did_harm or episode.is_in_doubt < was_in_doubt
+    if episode.stage == Stage.alerted and is_graver:
         return True, Event.update, slot
     if episode.stage == Stage.alerted and episode.has_grown and not had_grown:
         _set_timer_of(table, schedule, slot)

@@ -91,6 +91,7 @@ EPISODE = np.dtype(
         ("to_home", "?"),
         ("is_grave", "?"),
         ("does_harm", "?"),
+        ("is_in_doubt", "?"),  # so was each of its suspicions
         ("is_diffuse", "?"),  # so that context need have nothing in common with the rest
         ("is_shared", "?"),  # by several peers of one host
         ("has_grown", "?"),  # since it was last reported

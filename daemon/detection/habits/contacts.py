@@ -10,7 +10,12 @@ from __future__ import annotations
 import numpy as np
 
 from wirewren.feature_extraction.jit import step
-from wirewren.feature_extraction.jit.intrinsics import aligned_zeros, folded_product, prefetch, signed
+from wirewren.feature_extraction.jit.intrinsics import (
+    aligned_zeros,
+    folded_product,
+    prefetch,
+    signed,
+)
 from wirewren.feature_extraction.schema import SECOND, Records, Row
 
 DAY = 86_400

@@ -92,25 +92,24 @@ def _is_a_candidate(record: Row, sighting: Row) -> bool:
 @step(forceinline=True)
 def _is_a_heartbeat(record: Row) -> bool:
     """Say whether a connection has long been open, and has carried little."""
-    packets, is_begun = signed(record.src_packets), record.opening == Opening.syn
+    packets = signed(record.src_packets)
     is_slight = packets <= 2 * signed(record.duration) and signed(record.src_bytes) < 600 * packets
-    return bool(
-        record.duration >= MINUTE and is_slight and (is_begun or record.opening == Opening.datagram)
-    )
+    return bool(record.duration >= MINUTE and is_slight and record.opening == Opening.syn)
 
 
 @step(forceinline=True)
 def _count_connection(counts: Row, record: Row) -> None:
+    """Other sensors log each keep-alive of a quiet connection as a flow. That is no check-in."""
+    is_midstream = record.protocol_type == Protocol.tcp and record.opening > Opening.syn_ack
     counts.connections += 1
     counts.failed += record.failed
-    counts.midstream += record.protocol_type == Protocol.tcp and record.opening > Opening.syn_ack
+    counts.midstream += is_midstream
     counts.logins += record.num_login_attempts > 0
-    if abs(record.start_time - counts.previous_start) >= _SAME_CHECK_IN:
+    if not is_midstream and abs(record.start_time - counts.previous_start) >= _SAME_CHECK_IN:
         sent, answered = float(record.src_bytes), float(record.dst_bytes)
+        is_same = is_alike(sent, counts.last_sent) and is_alike(answered, counts.last_answered)
         counts.check_ins += 1
-        counts.alike += is_alike(sent, counts.last_sent) and is_alike(
-            answered, counts.last_answered
-        )
+        counts.alike += is_same
         counts.last_sent, counts.last_answered = sent, answered
         beat(counts, record.start_time)
 
@@ -175,7 +174,7 @@ def _measure(readings: Readings) -> Columns:
         "over_udp": samples["protocol_type"] == Protocol.udp,
         "known_port": samples["known_port"],
         "alike": ratio(counts["alike"], counts["check_ins"] - 1),
-        "bursts": 1 - ratio(counts["check_ins"], connections),
+        "bursts": 1 - ratio(np.maximum(counts["check_ins"], 1) + counts["midstream"], connections),
         "sent": ratio(counts["sent"], connections),
         "answered": ratio(counts["answered"], connections),
         "packet_size": ratio(counts["sent"] + counts["answered"], counts["packets"]),
@@ -232,5 +231,5 @@ CHECK_INS = View(
         whether("is_on_its_port", "the protocol is on its usual port"),
         whether("is_inside", "the peer is inside"),
     ),
-    _measure, _describe, floor=8, idle=3 * HOUR, window=DAY, pace=HOUR, limit=1 << 18,
+    _measure, _describe, floor=8, sure=2.5, idle=DAY, window=7 * DAY, pace=HOUR, limit=1 << 18,
 )  # fmt: skip

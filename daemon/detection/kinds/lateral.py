@@ -85,7 +85,6 @@ def _measure(readings: Readings) -> Columns:
         "hourly": ratio(HOUR * counts["hosts"], readings.seconds),
         "refused": ratio(counts["refused"], counts["connections"]),
         "sent": ratio(counts["sent"], counts["connections"]),
-        "popular_uses": readings.sightings["popular_uses"],
         "victims": counts["hosts"],
     }
 
@@ -107,7 +106,6 @@ SESSIONS = View(
         amount("history", "hours that the host has been watched"),
         amount("hourly", "new hosts an hour"),
         amount("sent", "bytes sent in a session"),
-        amount("popular_uses", "this host's uses of popular domains"),
         share("refused", "sessions with a refused login"),
     ),
     _measure, _describe, floor=6, idle=2 * HOUR, window=12 * HOUR, pace=5 * MINUTE, limit=1 << 14,

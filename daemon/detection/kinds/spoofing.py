@@ -85,11 +85,12 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
         own.borrowed += is_borrowed
         own.unasked += is_unasked
         own.announced += sighting.source == sighting.destination
-        own.addresses += address != own.last_address
+        own.addresses += own.last_address != 0 and address != own.last_address
         own.last_address = address
         if abs(record.start_time - own.previous_start) > SECOND // 10:
             beat(own, record.start_time)
-        grow(table, slot, own.claims, batch, number)
+        if own.taken + own.borrowed + own.addresses:  # else the requests were only not captured
+            grow(table, slot, own.claims, batch, number)
     catch_up(table, batch.until)
 
 

@@ -28,6 +28,7 @@ SUSPICION = np.dtype(
         ("agreed", "u1", len(DETECTORS)),
         ("about", "u1"),
         *((name, "?") for name in ("may_be_a_habit", "is_extreme", "does_harm", "only_novel")),
+        ("is_in_doubt", "?"),
         ("from_home", "?"),
         ("to_home", "?"),
     ],
@@ -71,4 +72,7 @@ def suspicions_of(
     for place, name in enumerate(DETECTORS):
         rows["agreed"][:, place] = verdicts[name] > 0
     rows["only_novel"] = verdicts["novelty_only"] & ~rows["is_extreme"]
+    rows["is_in_doubt"] = (
+        (verdicts["score"] > 0) & (verdicts["score"] < view.sure) & ~rows["is_extreme"]
+    )
     return rows

@@ -76,6 +76,7 @@ class View:
     window: int  # the longest that it counts before it starts again
     pace: int  # the longest that a change waits to be judged
     limit: int = 1 << 15  # profiles of inside subjects; as many again of outside ones
+    sure: float = 1.0  # the score, in log odds, below which an attack may well be ordinary work
     signature: int = 0  # for the first of the kind's
 
 
