@@ -41,13 +41,13 @@ def entry_type(features: int) -> np.dtype[np.void]:
     )
 
 
-class Segment(NamedTuple):
+class SortedSegment(NamedTuple):
     entries: Shelved
     size: int
     fences: Bits  # every _FENCE_STEP-th key, then the last
 
 
-SortedRun: TypeAlias = list[Segment]
+SortedRun: TypeAlias = list[SortedSegment]
 
 
 class Span(NamedTuple):
@@ -96,7 +96,7 @@ def write_run(shelf: Shelf, entries: Entries) -> SortedRun:
         entries = entries.take(firsts)
         entries["weight"] = weights
     fences = np.append(entries["key"][::_FENCE_STEP], entries["key"][-1])
-    return [Segment(shelf.put(entries), len(entries), fences)]
+    return [SortedSegment(shelf.put(entries), len(entries), fences)]
 
 
 def merged(workers: Workers, runs: list[SortedRun]) -> SortedRun:
@@ -107,7 +107,7 @@ def merged(workers: Workers, runs: list[SortedRun]) -> SortedRun:
     return runs[0]
 
 
-def spans(segments: Sequence[Segment], least: int = 1) -> list[Span]:
+def spans(segments: Sequence[SortedSegment], least: int = 1) -> list[Span]:
     """Cut the range of keys evenly, into parts of about RUN_ROWS entries at most."""
     count = max(least, -(-sum(segment.size for segment in segments) // RUN_ROWS))
     bounds = np.array([_KEY_LIMIT * part // count for part in range(count + 1)], np.uint64)
