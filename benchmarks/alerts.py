@@ -74,7 +74,9 @@ class Trial:
                 for name, detector in self.detectors(None).items():
                     alerts = detector.alerts([records])
                     self.tallies[name].mark("cases", is_met := is_as_wanted(alerts, wanted))
-                    self.tallies[name].faults += [f"{recording.name}: {brief(alerts)}"] * (not is_met)
+                    self.tallies[name].faults += [f"{recording.name}: {brief(alerts)}"] * (
+                        not is_met
+                    )
 
     def generated(self) -> None:
         seeds, faults = range(self.seed, self.seed + 4), Counter[str]()
@@ -85,7 +87,9 @@ class Trial:
                     is_met = generated.is_met(exhibit, detector.alerts([exhibit.records]))
                     self.tallies[name].mark(label, is_met)
                     if name == OURS and not is_met:
-                        note = "" if exhibit.truths else self._next_day(exhibit.records, exhibit.site)
+                        note = (
+                            "" if exhibit.truths else self._next_day(exhibit.records, exhibit.site)
+                        )
                         faults[exhibit.group + note] += 1
         self.tallies[OURS].faults += [f"{name}: {n} of {len(seeds)}" for name, n in faults.items()]
 
@@ -98,14 +102,18 @@ class Trial:
                 if each.name.startswith(("attacks/", "benign/"))
                 and self.folds.fold_of[each.publisher] == fold
             ]
-            total.update(try_busy_link(Detector(self.folds.models[fold]), own, self.seed, self.folder))
+            total.update(
+                try_busy_link(Detector(self.folds.models[fold]), own, self.seed, self.folder)
+            )
         print(dict(total))
 
     def staged(self) -> None:
         detector = Detector(load_model(SHIPPED_MODEL))
         for kind in KINDS:
             write_workload(kind, 2_000_000, self.folder / "load.pcap", self.seed)
-            print(f"{kind} workload:", brief(detector.alerts(batches_of(self.folder / "load.pcap"))))
+            print(
+                f"{kind} workload:", brief(detector.alerts(batches_of(self.folder / "load.pcap")))
+            )
         print("among outside scanners:", staged.among_scanners(detector, self.seed))
         print("seconds to alert:", staged.seconds_to_alert(detector.model, self.seed))
 
@@ -113,7 +121,10 @@ class Trial:
         for recording in recordings:
             records = recording.records()
             for name, detector in self.detectors(fold).items():
-                alerts, faults = detector.alerts([records], recording.site), self.tallies[name].faults
+                alerts, faults = (
+                    detector.alerts([records], recording.site),
+                    self.tallies[name].faults,
+                )
                 known = len(faults)
                 self.tallies[name].add(recording, records, alerts)
                 if name == OURS and len(faults) > known and serious(alerts) and not recording.truth:

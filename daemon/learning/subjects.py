@@ -95,7 +95,7 @@ class KeySet:
         return np.asarray(self._cells[keys >> 64 - _KEY_BITS])
 
 
-class Suspects:
+class SuspectSubjects:
     """Subjects that were suspect at any time in a period. A mistake only leaves out more."""
 
     def __init__(self) -> None:

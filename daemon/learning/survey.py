@@ -16,7 +16,7 @@ from wirewren.daemon.learning.period import JudgedStream
 from wirewren.daemon.learning.subjects import (
     KeySet,
     Parties,
-    Suspects,
+    SuspectSubjects,
     cases_of,
     have_signs,
     keys_of,
@@ -60,7 +60,7 @@ class Survey(Observer):
     def __init__(self, model: Model) -> None:
         self.model = model
         self.sensors: set[str] = set()
-        self.suspects, self._doubted = Suspects(), KeySet()
+        self.suspects, self._doubted = SuspectSubjects(), KeySet()
         self.extremes = KeySet()  # cases with a count that no model can overrule
         self._covered = Coverage()
 

@@ -21,7 +21,7 @@ from wirewren.daemon.detection.episodes.correlator import Correlator
 from wirewren.daemon.detection.severity import Charge
 from wirewren.daemon.scorer import stored_tables, version_1
 from wirewren.daemon.scorer.rows import Rows, filled_rows, put_rows, take_rows
-from wirewren.daemon.scorer.stored_tables import Part
+from wirewren.daemon.scorer.stored_tables import StoredPart
 from wirewren.feature_extraction.capture.decompression import zstd  # type: ignore[attr-defined]
 from wirewren.feature_extraction.record_files import cells
 from wirewren.feature_extraction.schema import FIELDS, RECORD
@@ -190,7 +190,7 @@ class SnapshotReader:
         }
 
 
-def _fits(part: Part, stored: Outline | None) -> bool:
+def _fits(part: StoredPart, stored: Outline | None) -> bool:
     """A count that began at zero beside older ones would make every share wrong."""
     if stored and tuple(stored["layout"]) == part.layout and {*part.counts} <= {*stored["counts"]}:
         return True

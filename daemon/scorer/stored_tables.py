@@ -18,7 +18,7 @@ _REBUILT = {"cells", "secret", "key", "kinds", "timers", "arrivals", "habits"}
 _REBUILT_OF_PROFILES = {"cells", "secret", "key", "settings", "copies", "words"}
 
 
-class Part(NamedTuple):
+class StoredPart(NamedTuple):
     """Tables that are loaded together or not at all.
 
     They make sense only to a release that has the same `layout`, and none but these `counts`.
@@ -30,18 +30,20 @@ class Part(NamedTuple):
     counts: tuple[str, ...] = ()
 
 
-def parts_of(correlator: Correlator) -> Iterator[Part]:
+def parts_of(correlator: Correlator) -> Iterator[StoredPart]:
     for name in "table", "logins", "schedule":
-        yield Part(name, dict(_members(getattr(correlator, name), f"{name}.", _REBUILT)))
+        yield StoredPart(name, dict(_members(getattr(correlator, name), f"{name}.", _REBUILT)))
     habits = dict(_members(correlator.profiler.habits, "habits.", set()))
     for name, table in {**habits, "table.habits": correlator.table.habits}.items():
-        yield Part(name, {name: table}, (len(table),))  # a row's place depends on their number
+        yield StoredPart(
+            name, {name: table}, (len(table),)
+        )  # a row's place depends on their number
     for view in (view for kind in correlator.kinds.values() for view in kind.views):
         name, own = f"profiles.{view.name}", correlator.profiler.tables[view.name]
         tables = dict(_members(own, f"{name}.", _REBUILT_OF_PROFILES))
         tables[f"{name}.counts"] = correlator.profiler.counts[view.name]
         layout = (len(own.heads), len(own.waiting), *(topic.name for topic in view.topics))
-        yield Part(name, tables, layout, view.counts.names or ())
+        yield StoredPart(name, tables, layout, view.counts.names or ())
 
 
 def rows_in_use(correlator: Correlator) -> dict[str, Rows]:

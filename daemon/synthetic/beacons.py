@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 
 from wirewren.daemon.synthetic import dns, names
-from wirewren.daemon.synthetic.clients import Client, Service, Speech
+from wirewren.daemon.synthetic.clients import Client, Destination, Speech
 from wirewren.daemon.synthetic.conversations import Udp
 from wirewren.daemon.synthetic.desktops import cover
 from wirewren.daemon.synthetic.dice import DAY, HOUR
@@ -28,10 +28,10 @@ def _controller(
     name: str | None,
     speeches: tuple[Speech, ...] = _ANY_SPEECH,
     host: Host | None = None,
-) -> Service:
+) -> Destination:
     dice, speech = scene.dice, scene.dice.choice(speeches)
     port = dice.port(_PORTS[speech], (0.2 if name else 0.4) if speech in _WEB else 0.75)
-    service = Service(scene, name, speech, port, [host or scene.controller()])
+    service = Destination(scene, name, speech, port, [host or scene.controller()])
     if name and speech == "tls" and dice.chance(0.15):
         service.told_name = None
     return service
@@ -59,7 +59,7 @@ def _checking_in(
         yield times
 
 
-def _beacon(scene: Scene, service: Service) -> None:
+def _beacon(scene: Scene, service: Destination) -> None:
     client = Client.drawn(scene, scene.insider())
     with _checking_in(client, service.hosts[0] if len(service.hosts) == 1 else None) as times:
         Poller.drawn(client, service).call(times)
@@ -107,7 +107,7 @@ def beacon_to_peer_list(scene: Scene) -> None:
     dice, client = scene.dice, Client.drawn(scene, scene.insider())
     first, count, gone = _controller(scene, None), dice.count(2, 10), dice.uniform(0, 0.7)
     peers = [first] + [
-        Service(scene, None, first.speech, first.port if first.style % 2 else dice.port())
+        Destination(scene, None, first.speech, first.port if first.style % 2 else dice.port())
         for _ in range(count - 1)
     ]
     poller, in_turn, gap = Poller.drawn(client, first), dice.chance(0.5), dice.spread(0.01, 1)

@@ -27,7 +27,7 @@ def public_resolver(scene: Scene) -> Host:
     return scene.host(scene.dice.choice(_PUBLIC_RESOLVERS[scene.ipv6]))
 
 
-class Service:
+class Destination:
     """Something to connect to. Without a name, clients know its address."""
 
     def __init__(
@@ -66,7 +66,7 @@ class Channel:
     """An open connection, on which sizes are all that a caller need give."""
 
     talk: Tcp | Udp
-    service: Service
+    service: Destination
     host: Host
     through_proxy: bool = False
 
@@ -152,7 +152,7 @@ class Client:
             self.ask(time, name, Type.AAAA, result)
         return self.ask(time, name, Type.A, result)
 
-    def find(self, service: Service, time: float) -> tuple[Host, float]:
+    def find(self, service: Destination, time: float) -> tuple[Host, float]:
         """Return one of a service's hosts, and when it is known. The look-up is never an attack."""
         scene, name, host = self.scene, service.name, self.scene.dice.choice(service.hosts)
         if not name:
@@ -173,7 +173,7 @@ class Client:
             udp = Udp(scene, self.host, self.resolver, 53, time)
             return host, dns.ask(udp, name, kind, records=addresses, edns=self.edns).time + 1e-3
 
-    def connect(self, service: Service, time: float, own_port: int | None = None) -> Channel:
+    def connect(self, service: Destination, time: float, own_port: int | None = None) -> Channel:
         scene, speech = self.scene, service.speech
         proxy = self.proxy if speech in ("tls", "http") and not service.hosts[0].is_inside else None
         host, time = (service.hosts[0], time) if proxy else self.find(service, time)
@@ -188,7 +188,7 @@ class Client:
             tls.handshake(tcp, service.told_name, service.style)
         return Channel(tcp, service, host, bool(proxy))
 
-    def fail(self, service: Service, time: float, retries: int | None) -> None:
+    def fail(self, service: Destination, time: float, retries: int | None) -> None:
         """Try a dead service: it is silent through `retries`, or refuses if that is None."""
         host, time = self.find(service, time)
         if service.speech == "udp":

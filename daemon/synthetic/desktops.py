@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from wirewren.daemon.synthetic import names
-from wirewren.daemon.synthetic.clients import Client, Service
+from wirewren.daemon.synthetic.clients import Client, Destination
 from wirewren.daemon.synthetic.conversations import Udp
 from wirewren.daemon.synthetic.devices import keep_time
 from wirewren.daemon.synthetic.dialogues import quic
@@ -32,7 +32,7 @@ def browse(client: Client, span: float, visits: int) -> None:
     domains = dice.sample(names.POPULAR, dice.count(8, 60))
     weights = [1 / rank for rank in range(1, len(domains) + 1)]
     tail, favourites = dice.uniform(0.05, 0.4), [names.rare_name(dice) for _ in range(4)]
-    services: dict[str, Service] = {}
+    services: dict[str, Destination] = {}
     for time in working_times(dice, 1 + visits // 4, span):
         for _ in range(dice.count(1, 10)):
             if dice.chance(tail):
@@ -40,12 +40,12 @@ def browse(client: Client, span: float, visits: int) -> None:
             else:
                 name = names.host_in(dice, dice.choices(domains, weights)[0])
             if name not in services:
-                services[name] = Service(scene, name, "http" if dice.chance(0.12) else "tls")
+                services[name] = Destination(scene, name, "http" if dice.chance(0.12) else "tls")
             time += dice.spread(0.005, 2)
             _visit(client, services[name], time)
 
 
-def _visit(client: Client, service: Service, time: float) -> None:
+def _visit(client: Client, service: Destination, time: float) -> None:
     scene, dice, draw = client.scene, client.scene.dice, client.scene.dice.random()
     if draw < 0.015:
         client.miss(time, names.rare_name(dice))
@@ -56,7 +56,7 @@ def _visit(client: Client, service: Service, time: float) -> None:
         quic(Udp(scene, client.host, host, 443, time), dice.count(2, 20))
     else:
         if draw < 0.14:  # a peer or relay that an application was told of
-            service = Service(scene, None, dice.choice(("tls", "http", "tcp", "udp")))
+            service = Destination(scene, None, dice.choice(("tls", "http", "tcp", "udp")))
         channel = client.connect(service, time)
         for _ in range(dice.count(1, 3)):
             sent = dice.count(60, 2500 if dice.chance(0.97) else 300_000)
@@ -69,7 +69,7 @@ def stay_connected(client: Client, span: float, most: int) -> None:
     """Chat or push. A connection older than the capture shows neither look-up nor hello."""
     scene, dice = client.scene, client.scene.dice
     name = names.platform_name(dice) if dice.chance(0.85) else names.rare_name(dice)
-    service = Service(scene, name, dice.choice(("tls", "tls", "tcp")), dice.choice(_PUSH_PORTS))
+    service = Destination(scene, name, dice.choice(("tls", "tls", "tcp")), dice.choice(_PUSH_PORTS))
     times = honest_times(dice, 0, span, most, dice.spread(10, 850))
     if dice.chance(0.3):
         times = [-HOUR - scene.offset, *(time - times[0] + 1 for time in times)]
@@ -77,16 +77,20 @@ def stay_connected(client: Client, span: float, most: int) -> None:
     Poller(client, service, *sizes, news=dice.spread(0.005, 0.3)).hold(times, bare=dice.chance(0.3))
 
 
-def live(client: Client, span: float, effort: float = 1, vendors: Sequence[Service] = ()) -> None:
+def live(
+    client: Client, span: float, effort: float = 1, vendors: Sequence[Destination] = ()
+) -> None:
     """Play a desktop from time 0. `effort` scales its traffic: 1 is about 3,000 packets."""
     scene, dice = client.scene, client.scene.dice
     browse(client, span, int(min(dice.count(30, 150) * effort, 8 + span / 5)))
     polled = [
-        Service(scene, names.platform_name(dice), "http" if dice.chance(0.25) else "tls")
+        Destination(scene, names.platform_name(dice), "http" if dice.chance(0.25) else "tls")
         for _ in range(dice.count(1, 4))
     ]
     if dice.chance(0.25):
-        polled.append(Service(scene, names.rare_name(dice), "http" if dice.chance(0.25) else "tls"))
+        polled.append(
+            Destination(scene, names.rare_name(dice), "http" if dice.chance(0.25) else "tls")
+        )
     for service in (*polled, *vendors):
         most = max(6, int(dice.count(10, 60) * effort))
         Poller.drawn(client, service).call(honest_times(dice, 0, span, most))
@@ -100,7 +104,9 @@ def live(client: Client, span: float, effort: float = 1, vendors: Sequence[Servi
         search_suffixes(client, working_times(dice, dice.count(1, 10), span))
 
 
-def colleagues(client: Client, span: float, count: int, vendors: Sequence[Service] = ()) -> None:
+def colleagues(
+    client: Client, span: float, count: int, vendors: Sequence[Destination] = ()
+) -> None:
     for _ in range(count):
         live(Client.drawn(client.scene, like=client), span, min(0.5, 1 / count), vendors)
 
@@ -144,7 +150,7 @@ def office(scene: Scene) -> None:
     """Several desktops run the same little-known programs."""
     dice = scene.dice
     vendors = [
-        Service(scene, names.rare_name(dice), dice.choice(("tls", "tls", "http")))
+        Destination(scene, names.rare_name(dice), dice.choice(("tls", "tls", "http")))
         for _ in range(dice.count(1, 3))
     ]
     colleagues(Client.drawn(scene), dice.spread(2 * HOUR, 3 * DAY), dice.count(3, 10), vendors)
@@ -155,7 +161,7 @@ def update_polling(scene: Scene) -> None:
     dice, client = scene.dice, Client.drawn(scene)
     if dice.chance(0.12):
         client.use_proxy()
-    service = Service(scene, names.platform_name(dice), dice.choice(("tls", "tls", "http")))
+    service = Destination(scene, names.platform_name(dice), dice.choice(("tls", "tls", "http")))
     times = honest_times(dice, 0, 3 * DAY, dice.count(10, 400))
     times = [time - times[0] for time in times]
     with cover(client, times[-1]):

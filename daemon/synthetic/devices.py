@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 
 from wirewren.daemon.synthetic import names
-from wirewren.daemon.synthetic.clients import Client, Service, public_resolver
+from wirewren.daemon.synthetic.clients import Client, Destination, public_resolver
 from wirewren.daemon.synthetic.conversations import Tcp, Udp, ping, raw_ip
 from wirewren.daemon.synthetic.dice import DAY, HOUR
 from wirewren.daemon.synthetic.frames import ESP, GRE
@@ -24,7 +24,7 @@ def keep_time(client: Client, span: float, most: int, servers: int = 1, dead: fl
     is_named = dice.chance(0.7)  # else it was looked up long ago, or set by address
     for index in range(servers):
         name = f"{index % 4}.pool.ntp.org" if servers > 1 else dice.choice(_TIME_SERVERS)
-        service = Service(scene, name if is_named else None, "udp", 123, [scene.outside()])
+        service = Destination(scene, name if is_named else None, "udp", 123, [scene.outside()])
         service.lifetime, answers = 0, not dice.chance(dead)
         times = honest_times(dice, 0, span, most, period)
         host, _ = client.find(service, times[0])
@@ -53,7 +53,7 @@ def _web(client: Client, domain: str, span: float, most: int) -> None:
         (("tls", 443), ("tls", 443), ("tls", 8443), ("http", 80), ("http", 8080))
     )
     name = names.host_in(dice, domain)
-    service = Service(client.scene, name, "tls" if speech == "tls" else "http", port)
+    service = Destination(client.scene, name, "tls" if speech == "tls" else "http", port)
     if speech == "tls" and client.shows_lookups and dice.chance(0.3):
         service.told_name, service.lifetime = None, 300  # small TLS libraries send no name
     Poller.drawn(client, service).call(honest_times(dice, 0, span, most // 2))
@@ -61,7 +61,7 @@ def _web(client: Client, domain: str, span: float, most: int) -> None:
 
 def _mqtt(client: Client, domain: str, span: float, most: int) -> None:
     scene, dice = client.scene, client.scene.dice
-    service = Service(scene, f"mqtt.{domain}", "tls", dice.choice((8883, 443)))
+    service = Destination(scene, f"mqtt.{domain}", "tls", dice.choice((8883, 443)))
     times = honest_times(dice, 0, span, most, dice.choice((15, 30, 60, 60, 120, 300)))
     if dice.chance(0.6):
         Poller(client, service, 2, 2, news=dice.spread(0.005, 0.1)).hold(times)
@@ -78,7 +78,9 @@ def _mqtt(client: Client, domain: str, span: float, most: int) -> None:
 
 def _heartbeat(client: Client, domain: str, span: float, most: int) -> None:
     dice = client.scene.dice
-    service = Service(client.scene, names.host_in(dice, domain), dice.choice(("udp", "udp", "tcp")))
+    service = Destination(
+        client.scene, names.host_in(dice, domain), dice.choice(("udp", "udp", "tcp"))
+    )
     received = dice.count(4, 200) if dice.chance(0.8) else 0
     poller = Poller(client, service, dice.count(4, 200), received)
     poller.hold(honest_times(dice, 0, span, most, dice.spread(5, 180)))
@@ -87,7 +89,7 @@ def _heartbeat(client: Client, domain: str, span: float, most: int) -> None:
 def _stun(client: Client, domain: str, span: float, most: int) -> None:
     scene, dice = client.scene, client.scene.dice
     name, port = (f"stun.{domain}", 3478) if dice.chance(0.6) else ("stun.l.google.com", 19302)
-    service, own_port = Service(scene, name, "udp", port), client.host.next_port()
+    service, own_port = Destination(scene, name, "udp", port), client.host.next_port()
     for time in honest_times(dice, 0, span, most, dice.spread(10, 600)):
         talk, nonce = client.connect(service, time, own_port).talk, dice.randbytes(12)
         talk.client(struct.pack("!HHI", 1, 0, _STUN_COOKIE) + nonce)
@@ -122,7 +124,7 @@ def iot_device(scene: Scene) -> None:
 def iot_fleet(scene: Scene) -> None:
     """Several devices of one make."""
     dice, first, count = scene.dice, Client.drawn(scene), scene.dice.count(2, 12)
-    service = Service(scene, names.rare_name(dice), dice.choice(("tls", "tls", "http", "udp")))
+    service = Destination(scene, names.rare_name(dice), dice.choice(("tls", "tls", "http", "udp")))
     model, period, span = (
         Poller.drawn(first, service),
         dice.spread(10, HOUR),
@@ -139,7 +141,9 @@ def vpn(scene: Scene) -> None:
     name = dice.choice((None, f"vpn.{names.rare_domain(dice)}", names.dynamic_name(dice)))
     carrier = dice.choice(("udp", "udp", "udp", "tls", ESP, GRE))
     port = 443 if carrier == "tls" else dice.port((1194, 4500, 4500, 51820), 0.15)
-    service = Service(scene, name, "tls" if carrier == "tls" else "udp", port, [scene.outside()])
+    service = Destination(
+        scene, name, "tls" if carrier == "tls" else "udp", port, [scene.outside()]
+    )
     channel = None if isinstance(carrier, int) else client.connect(service, 0)
     idle, outward, busy = (
         dice.choice((1, 32, 41, 84)),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wirewren.daemon.synthetic import names
-from wirewren.daemon.synthetic.clients import Client, Service, Speech
+from wirewren.daemon.synthetic.clients import Client, Destination, Speech
 from wirewren.daemon.synthetic.desktops import colleagues, live
 from wirewren.daemon.synthetic.dice import DAY, HOUR
 from wirewren.daemon.synthetic.scene import Scene, by_name
@@ -18,7 +18,7 @@ def _exfiltrate(scene: Scene, parts: int, slowest: float, fastest: float) -> Non
     name = dice.choice(
         (None, None, names.rare_name(dice), names.rare_name(dice), names.dynamic_name(dice))
     )
-    service = Service(scene, name, speech, dice.port(_PORTS[speech], 0.3), [scene.controller()])
+    service = Destination(scene, name, speech, dice.port(_PORTS[speech], 0.3), [scene.controller()])
     size = dice.size(20, 800, least=8, most=1000) * MEGABYTE
     rate, history = dice.pace(max(slowest, size / DAY), fastest), dice.spread(3 * HOUR, 5 * DAY)
     peer = client.use_proxy() if speech != "tcp" and dice.chance(0.08) else service.hosts[0]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from wirewren.daemon.synthetic import names
 from wirewren.daemon.synthetic.binary_logins import Smb, SshKey, SshPassword, WinRm
-from wirewren.daemon.synthetic.clients import Client, Service, Speech
+from wirewren.daemon.synthetic.clients import Client, Destination, Speech
 from wirewren.daemon.synthetic.conversations import Tcp, Udp, ping
 from wirewren.daemon.synthetic.dice import DAY, HOUR
 from wirewren.daemon.synthetic.logins import HttpBasic, Login, Try
@@ -69,7 +69,7 @@ def fleet_backup(scene: Scene) -> None:
     for night in range(nights):
         time = float(night * DAY)
         for host in hosts:
-            service = Service(scene, None, "tcp", port, [host])
+            service = Destination(scene, None, "tcp", port, [host])
             if dice.chance(0.05):
                 client.fail(service, time, 2)
             else:
@@ -105,7 +105,7 @@ def metric_scrapes(scene: Scene) -> None:
     errors, rounds = dice.choice((0, 0.1, 0.5)), max(6, dice.count(60, 700) // len(hosts))
     size, spread = dice.count(2, 20_000), dice.choice((0.02, period))
     for index, host in enumerate(hosts):
-        service = Service(scene, domain and f"node{index}.{domain}", speech, port, [host])
+        service = Destination(scene, domain and f"node{index}.{domain}", speech, port, [host])
         times = dice.ticks(rounds, period, dice.uniform(0, spread))
         if dice.chance(down):
             for time in times:
@@ -128,7 +128,7 @@ def cron_jobs(scene: Scene) -> None:
             visit_all(login, [server] * len(times), times, down=0.01, refused=0)
         else:
             name = dice.choice((None, f"{dice.choice(names.WORDS)}.{names.local_domain(dice)}"))
-            service = Service(scene, name, "http", dice.port(_CHECKED_PORTS, 0.2), [server])
+            service = Destination(scene, name, "http", dice.port(_CHECKED_PORTS, 0.2), [server])
             Poller.drawn(client, service).call(times)
 
 

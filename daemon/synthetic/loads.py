@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from wirewren.daemon.synthetic import dns, names
-from wirewren.daemon.synthetic.clients import Client, Service, Speech
+from wirewren.daemon.synthetic.clients import Client, Destination, Speech
 from wirewren.daemon.synthetic.conversations import CLIENT, Tcp, Udp, ping
 from wirewren.daemon.synthetic.dice import DAY, HOUR
 from wirewren.daemon.synthetic.frames import RST
@@ -22,10 +22,10 @@ _PORTS = {
 
 def served(
     scene: Scene, server: Host, speeches: Sequence[Speech] = ("http", "tls", "tls", "tcp")
-) -> Service:
+) -> Destination:
     dice, speech = scene.dice, scene.dice.choice(speeches)
     name = names.rare_name(dice) if dice.chance(0.7) else None
-    return Service(scene, name, speech, dice.port(_PORTS[speech], 0.3), [server])
+    return Destination(scene, name, speech, dice.port(_PORTS[speech], 0.3), [server])
 
 
 def visitors(scene: Scene, count: int) -> list[Client]:
@@ -33,7 +33,7 @@ def visitors(scene: Scene, count: int) -> list[Client]:
     return [Client(scene, place(), scene.victim, shows_lookups=False) for _ in range(count)]
 
 
-def visit(client: Client, service: Service, time: float, *, answered: bool = True) -> None:
+def visit(client: Client, service: Destination, time: float, *, answered: bool = True) -> None:
     dice = client.scene.dice
     if answered:
         status = dice.choice((200,) * 12 + (302, 304, 404))

@@ -6,7 +6,7 @@ import ipaddress
 from collections.abc import Sequence
 
 from wirewren.daemon.synthetic import names
-from wirewren.daemon.synthetic.clients import Client, Service
+from wirewren.daemon.synthetic.clients import Client, Destination
 from wirewren.daemon.synthetic.dice import DAY, HOUR, Dice
 from wirewren.daemon.synthetic.dns import Result, Type, dotted
 from wirewren.daemon.synthetic.names import BASE32, BASE36, HEX, LETTERS
@@ -92,7 +92,9 @@ def cdn_names(scene: Scene) -> None:
         prefix, hosts = dice.choice(("", "", "r3---sn-", "d", "s-")), scene.several(4, inside=False)
         count = dice.count(10, 150) if is_known else dice.count(5, 40)
         for time in dice.arrivals(count, 1 / dice.spread(0.3, 900), dice.uniform(0, 600)):
-            service = Service(scene, f"{prefix}{dice.text(alphabet, length)}.{domain}", hosts=hosts)
+            service = Destination(
+                scene, f"{prefix}{dice.text(alphabet, length)}.{domain}", hosts=hosts
+            )
             client.connect(service, time).exchange(
                 dice.count(100, 1500), dice.count(40, 9000)
             ).end()
@@ -178,7 +180,7 @@ def crawler(scene: Scene) -> None:
     client.shows_lookups, missing = True, dice.uniform(0.02, 0.3)
     for time in dice.arrivals(dice.count(30, 300), dice.spread(0.05, 50)):
         name = _some_name(dice, 0.15)
-        service = Service(scene, name, dice.choice(("tls", "http")))
+        service = Destination(scene, name, dice.choice(("tls", "http")))
         if dice.chance(dead):
             client.miss(time, name)
         elif dice.chance(dead / 2):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from wirewren.daemon.synthetic.clients import Client, Service
+from wirewren.daemon.synthetic.clients import Client, Destination
 from wirewren.daemon.synthetic.conversations import CLIENT, Tcp, Udp, raw_ip
 from wirewren.daemon.synthetic.floods import Flood
 from wirewren.daemon.synthetic.frames import ACK, ESP, GRE, PSH, SYN
@@ -66,7 +66,7 @@ def carpet_flood(scene: Scene) -> None:
             shot(source, dice.choice(targets), time)
 
 
-def _suffer(service: Service, scene: Scene, duration: float) -> None:
+def _suffer(service: Destination, scene: Scene, duration: float) -> None:
     """Play a service's real clients before, during and after a flood that starts at time 0."""
     dice = scene.dice
     with dice.familiar():

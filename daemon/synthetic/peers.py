@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from wirewren.daemon.synthetic.clients import Client, Service
+from wirewren.daemon.synthetic.clients import Client, Destination
 from wirewren.daemon.synthetic.conversations import Icmp, Udp
 from wirewren.daemon.synthetic.desktops import cover
 from wirewren.daemon.synthetic.dice import DAY, HOUR
@@ -38,7 +38,7 @@ def torrent(scene: Scene) -> None:
                 elif dice.chance(0.1):
                     udp.error(Icmp.PORT_UNREACHABLE)
                 continue
-            service = Service(scene, None, "tcp", port, [peer])
+            service = Destination(scene, None, "tcp", port, [peer])
             if is_gone:
                 client.fail(service, time, dice.choice((None, 1, 2, 2)))
             else:
@@ -51,14 +51,14 @@ def update_peers(scene: Scene) -> None:
     dice, client = scene.dice, Client.drawn(scene)
     port, gone, nearby = dice.port((7680,), 0.3), dice.uniform(0.5, 0.95), dice.choice((0, 0.3, 1))
     peers = [
-        Service(
+        Destination(
             scene, None, "tcp", port, [scene.inside() if dice.chance(nearby) else scene.outside()]
         )
         for _ in range(dice.count(8, 150))
     ]
     alive, tracker = (
         [not dice.chance(gone) for _ in peers],
-        Service(scene, "geo.prod.do.dsp.mp.microsoft.com"),
+        Destination(scene, "geo.prod.do.dsp.mp.microsoft.com"),
     )
     starts = dice.arrivals(dice.count(2, 15), 1 / dice.spread(300, 4 * HOUR))
     with cover(client, starts[-1]):
@@ -89,7 +89,7 @@ def game_server_browser(scene: Scene) -> None:
     with cover(client, starts[-1], 0.4):
         for start in starts:
             start = (
-                client.connect(Service(scene, "api.steampowered.com"), start)
+                client.connect(Destination(scene, "api.steampowered.com"), start)
                 .exchange(300, 6 * len(servers))
                 .end()
             )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wirewren.daemon.synthetic.clients import Client, Service
+from wirewren.daemon.synthetic.clients import Client, Destination
 from wirewren.daemon.synthetic.conversations import CLIENT, SERVER, Tcp
 from wirewren.daemon.synthetic.dice import Dice
 from wirewren.daemon.synthetic.frames import ACK
@@ -38,7 +38,7 @@ def honest_times(
 @dataclass
 class Poller:
     client: Client
-    service: Service
+    service: Destination
     sent: int
     received: int
     wobble: float = 0.0  # how far sizes vary
@@ -46,7 +46,7 @@ class Poller:
     status: int = 200
 
     @classmethod
-    def drawn(cls, client: Client, service: Service) -> Poller:
+    def drawn(cls, client: Client, service: Destination) -> Poller:
         dice = client.scene.dice
         sizes = dice.size(8, 2000), dice.size(4, 4000)
         wobble = dice.choice((0, 0, 0.02, dice.spread(0.01, 0.5)))

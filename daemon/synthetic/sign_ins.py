@@ -21,7 +21,7 @@ from wirewren.daemon.synthetic.binary_logins import (
     SshPassword,
     Vnc,
 )
-from wirewren.daemon.synthetic.clients import Client, Service
+from wirewren.daemon.synthetic.clients import Client, Destination
 from wirewren.daemon.synthetic.conversations import Tcp, Udp
 from wirewren.daemon.synthetic.dice import DAY, HOUR, MINUTE
 from wirewren.daemon.synthetic.dns import Type
@@ -157,7 +157,7 @@ def sip_phones(scene: Scene) -> None:
         phone = Client.drawn(scene, like=first)
         login, own = model.between(phone.host, server), Try(str(dice.randint(100, 999)), "", True)
         assert isinstance(login, Sip)
-        login.own_port, registrar = 5060, Service(scene, name, hosts=[server])
+        login.own_port, registrar = 5060, Destination(scene, name, hosts=[server])
         for time in honest_times(
             dice, 0, min(3 * DAY, period * 500 / phones), 400 // phones, period
         ):

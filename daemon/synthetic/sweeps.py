@@ -6,7 +6,7 @@ import dataclasses
 
 from wirewren.daemon.synthetic import names
 from wirewren.daemon.synthetic.arp import Segment
-from wirewren.daemon.synthetic.clients import Client, Service
+from wirewren.daemon.synthetic.clients import Client, Destination
 from wirewren.daemon.synthetic.conversations import Icmp, quote_error, raw_ip
 from wirewren.daemon.synthetic.desktops import cover
 from wirewren.daemon.synthetic.dice import DAY, Dice
@@ -160,7 +160,9 @@ def ip_protocol_scan(scene: Scene) -> None:
 def _guess_paths(scene: Scene, per_connection: int) -> None:
     dice, client = scene.dice, Client.drawn(scene, scene.attacker)
     client.shows_lookups, name = False, dice.choice((None, names.rare_name(dice)))
-    service = Service(scene, name, "http", dice.port((80, 80, 8080, 8000), 0.25), [scene.victim])
+    service = Destination(
+        scene, name, "http", dice.port((80, 80, 8080, 8000), 0.25), [scene.victim]
+    )
     count = (
         dice.size(60, 4000, least=30, most=6000)
         if per_connection > 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wirewren.daemon.synthetic import names
-from wirewren.daemon.synthetic.clients import Client, Service
+from wirewren.daemon.synthetic.clients import Client, Destination
 from wirewren.daemon.synthetic.desktops import cover, live
 from wirewren.daemon.synthetic.dice import DAY, HOUR
 from wirewren.daemon.synthetic.scene import Scene, by_name
@@ -23,7 +23,7 @@ _MEETINGS = (
 
 
 def upload(
-    client: Client, service: Service, time: float, size: int, rate: float, parts: int = 1
+    client: Client, service: Destination, time: float, size: int, rate: float, parts: int = 1
 ) -> None:
     """Send `size` bytes in so many connections, one after another."""
     dice = client.scene.dice
@@ -36,7 +36,7 @@ def upload(
 def nightly_upload(scene: Scene) -> None:
     dice, client, nights = scene.dice, Client.drawn(scene), scene.dice.randint(3, 7)
     name = dice.choice(_STORES) if dice.chance(0.4) else names.rare_name(dice)
-    service = Service(scene, name, "tls", dice.port((443,), 0.15))
+    service = Destination(scene, name, "tls", dice.port((443,), 0.15))
     size, rate, parts = dice.count(10, 150) * MEGABYTE, dice.spread(1e5, 3e7), dice.count(1, 20)
     if dice.chance(0.5):
         live(client, nights * DAY, 0.5)
@@ -48,7 +48,7 @@ def popular_upload(scene: Scene) -> None:
     dice, client = scene.dice, Client.drawn(scene)
     size, rate = dice.count(10, 900) * MEGABYTE, dice.spread(1e5, 3e7)
     with cover(client, size / rate, 0.9):
-        upload(client, Service(scene, dice.choice(_STORES)), 0, size, rate, dice.count(1, 60))
+        upload(client, Destination(scene, dice.choice(_STORES)), 0, size, rate, dice.count(1, 60))
 
 
 def large_download(scene: Scene) -> None:
@@ -56,12 +56,14 @@ def large_download(scene: Scene) -> None:
     name = dice.choice((names.rare_name(dice), names.platform_name(dice), None))
     size, rate = dice.count(10, 600) * MEGABYTE, dice.spread(2e5, 5e7)
     with cover(client, size / rate):
-        client.connect(Service(scene, name), 0).transfer(size, rate, upload=False).end()
+        client.connect(Destination(scene, name), 0).transfer(size, rate, upload=False).end()
 
 
 def inside_copy(scene: Scene) -> None:
     dice, client = scene.dice, Client.drawn(scene)
-    service = Service(scene, None, "tcp", dice.port((445, 22, 2049, 873), 0.2), [scene.inside()])
+    service = Destination(
+        scene, None, "tcp", dice.port((445, 22, 2049, 873), 0.2), [scene.inside()]
+    )
     with cover(client, HOUR):
         upload(
             client,
@@ -77,10 +79,10 @@ def video_call(scene: Scene) -> None:
     """Media goes both ways, to a relay whose address came by signalling and not from DNS."""
     dice, client = scene.dice, Client.drawn(scene)
     (name, port), rate = dice.choice(_MEETINGS), dice.spread(20, 250)
-    relay = Service(scene, name if dice.chance(0.4) else None, "udp", dice.port((port,), 0.2))
+    relay = Destination(scene, name if dice.chance(0.4) else None, "udp", dice.port((port,), 0.2))
     sizes, count = (dice.count(200, 1200), dice.count(200, 1200)), dice.count(1500, 12_000)
     with cover(client, count / rate):
-        client.connect(Service(scene, name), 0).exchange(2000, 9000).at(count / rate).end()
+        client.connect(Destination(scene, name), 0).exchange(2000, 9000).at(count / rate).end()
         talk = client.connect(relay, 1).talk
         for talk.time in dice.ticks(count, 1 / rate, 2):
             talk.client(bulk=dice.around(sizes[0], 0.15)).server(bulk=dice.around(sizes[1], 0.15))
@@ -91,7 +93,7 @@ def speed_test(scene: Scene) -> None:
     dice, client = scene.dice, Client.drawn(scene)
     name = dice.choice((f"speedtest.{names.rare_domain(dice)}", "speed.cloudflare.com"))
     service, streams = (
-        Service(scene, name, "tls", dice.choice((443, 8080)), [scene.outside()]),
+        Destination(scene, name, "tls", dice.choice((443, 8080)), [scene.outside()]),
         dice.count(1, 8),
     )
     down = dice.spread(1e6, 4e7) / streams

@@ -8,7 +8,7 @@ import pytest
 from wirewren.daemon.synthetic import beacons, generated_names, names
 from wirewren.daemon.synthetic.arp import REPLY, Segment
 from wirewren.daemon.synthetic.binary_logins import Imaps, SshKey, WinRm
-from wirewren.daemon.synthetic.clients import Client, Service
+from wirewren.daemon.synthetic.clients import Client, Destination
 from wirewren.daemon.synthetic.conversations import raw_ip
 from wirewren.daemon.synthetic.dice import UNFAMILIAR_PORTS, Dice
 from wirewren.daemon.synthetic.dns import Result, Type
@@ -103,7 +103,7 @@ def test_a_connection_carries_its_services_name(extract, scene, speech, by_proxy
     client = Client(scene, scene.inside(), scene.inside())
     if by_proxy:
         client.use_proxy()
-    client.connect(Service(scene, "api.example.org", speech), 0).exchange(50, 900).end()
+    client.connect(Destination(scene, "api.example.org", speech), 0).exchange(50, 900).end()
     record = np.sort(extract(scene.traffic()), order="start_time")[-1]
     assert (name_text(record["name"]), record["name_source"]) == ("api.example.org", source)
 
