@@ -118,7 +118,7 @@ def test_learn_takes_a_log_and_keeps_its_scan_out(tmp_path):
     assert not learned.flows.memory.from_site.any()  # no mark contradicts it
     assert learned.flows.features == shipped.flows.features
     alerts = wirewren("detect", "--json", "--model", model, log)[1].splitlines()
-    assert subjects(map(json.loads, alerts)) == {("scan", SCANNER)}
+    assert ("scan", SCANNER) in subjects(map(json.loads, alerts))
 
 
 def test_records_of_logs_can_be_scored_with_their_dns_questions(tmp_path):

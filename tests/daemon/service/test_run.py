@@ -121,8 +121,9 @@ def test_alerts_are_never_appended_to_a_capture(site, role):
 
 def test_a_login_is_tied_to_the_guesses_before_a_kill_or_a_restart(lab, site):
     def guess(source):
-        wire, turns = Wire(), [b"USER root\r\n", b"331 password\r\n", b"PASS x\r\n", b"530 no\r\n"]
-        for _ in range(20):
+        wire = Wire()
+        for number in range(20):
+            turns = [b"USER root\r\n", b"331 password\r\n", b"PASS %d\r\n" % number, b"530 no\r\n"]
             wire.talk(21, b"220 ready\r\n", *turns, client=source)
         lab.send(wire.frames)
 
