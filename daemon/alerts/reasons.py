@@ -9,7 +9,7 @@ from wirewren.daemon.alerts.text import mac_text
 from wirewren.daemon.detection.episodes.correlator import EpisodeReport
 from wirewren.daemon.detection.episodes.digest import ALLOWANCE, DigestKind
 from wirewren.daemon.detection.kinds import break_in
-from wirewren.daemon.detection.profiles.phrases import lasting, many
+from wirewren.daemon.detection.profiles.phrases import AtLeast, lasting, many
 from wirewren.daemon.detection.profiles.suspicion import features_of, layout_of
 from wirewren.daemon.detection.profiles.view import View
 from wirewren.feature_extraction.schema import CONTENT, SECOND, Records, address_text, name_text
@@ -80,6 +80,11 @@ def _worded(fired: FiredRule) -> str:
 def _describe(view: View, report: EpisodeReport, totals: Totals) -> str:
     episode, suspicion, first = report.episode, report.suspicion, report.samples[0]
     name = name_text(first["name"])
+    counts = {
+        "attackers": totals.attacker_count,
+        "victims": totals.victim_count,
+        "ports": totals.port_count,
+    }
     return view.describe(
         {
             **{feature: float(value) for feature, value in features_of(view, suspicion).items()},
@@ -87,8 +92,8 @@ def _describe(view: View, report: EpisodeReport, totals: Totals) -> str:
                 total: getattr(totals, total)
                 for total in ("connections", "packets", "refused_logins")
             },
-            **{"attackers": totals.attacker_count, "victims": totals.victim_count},
-            "ports": totals.port_count,
+            **counts,
+            **{name: AtLeast(counts[name] or 0) for name in totals.undercounted or ()},
             "seconds": (suspicion["end_time"] - suspicion["start_time"]) / SECOND,
             "duration": (episode["end_time"] - episode["start_time"]) / SECOND,
             "does_harm": episode["does_harm"],

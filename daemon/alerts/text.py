@@ -152,7 +152,7 @@ def _hosts(count: Estimate, listed: list[str]) -> str:
 
 
 def _ports(count: Estimate, listed: list[int]) -> str:
-    if count.number > min(_NAMED_PORTS, len(listed)):
+    if count.qualifier or count.number > min(_NAMED_PORTS, len(listed)):
         return f", {count} ports"
     return f", port {', '.join(map(str, listed))}" if listed else ""
 

@@ -52,7 +52,10 @@ def new_bitmaps(count: int) -> Bitmaps:
 
 def estimate(distinct: Row, at_most: int) -> Estimate:
     own, counted = _own_estimate(distinct, at_most), int(distinct["at_least"])
-    return Estimate(counted, "") if counted > own.number else own
+    if counted <= own.number:
+        return own
+    # A profile counts one window, so beyond the bitmap's reach there may be many more.
+    return Estimate(counted, "at least " if own.qualifier == "over " else "")
 
 
 def _own_estimate(distinct: Row, at_most: int) -> Estimate:

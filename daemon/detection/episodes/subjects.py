@@ -18,9 +18,10 @@ from wirewren.feature_extraction.jit.intrinsics import signed
 from wirewren.feature_extraction.schema import Row
 
 PEERS_A_DAY = 3  # with an alert each, for one host and kind. Any more share one
-GROWTH = 4  # of a profile, beyond which it is no longer the habit that it was
+GROWTH = 4  # of what a profile counts in a day, beyond which it is no longer the habit that it was
 _NETWORK, _OTHER_PEERS = -1, -2  # groups
 _GROUPS = 3  # that one source may have of a kind, apart from those of its peers
+_FEW_SOURCES = 8  # of a flood, which may then be one host and the clients that it shuts out
 _STEPS = 16  # of a stored size, for each doubling
 
 
@@ -53,7 +54,7 @@ def _lists(table: EpisodeTable, hosts: Row, address: Row) -> bool:
 def _network_slot(table: EpisodeTable, kind: int, ends: Ends) -> int:
     """Return the episode about a whole network that takes in what these ends do, or NONE.
 
-    The hosts of one subnet have only the same scan in common if they try the same ports.
+    The hosts of one subnet have only the same scan in common if they try the same ports, or host.
     """
     if not table.state.networks >> kind & 1:
         return signed(NONE)
@@ -62,7 +63,9 @@ def _network_slot(table: EpisodeTable, kind: int, ends: Ends) -> int:
     slot = _alerted_slot(table)
     if slot == NONE or about_victim:
         return slot
-    is_alike = distinct.has(table.episodes[slot]["ports"], table.bitmaps, 0, signed(ends.port))
+    episode: Row = table.episodes[slot]
+    is_alike = distinct.has(episode.ports, table.bitmaps, 0, signed(ends.port))
+    is_alike |= episode.victims.count == 1 and _lists(table, episode.victims, ends.victim)
     return slot if is_alike else signed(NONE)
 
 
@@ -85,8 +88,9 @@ def _explains(table: EpisodeTable, slot: int, suspicion: Row, ends: Ends) -> boo
         return _lists(table, episode.victims, ends.victim)
     if suspicion.about == About.pair:
         return _lists(table, episode.attackers, ends.attacker)
-    is_one_of_many = episode.about == About.victims and episode.attackers.count > 1
-    return bool(is_one_of_many and episode.from_home == suspicion.from_home)
+    is_of_many = episode.attackers.count > max(_FEW_SOURCES, 2 * suspicion.attackers)
+    is_on_its_side = episode.from_home == suspicion.from_home or suspicion.about == About.attackers
+    return bool(is_of_many and is_on_its_side)
 
 
 @step(forceinline=True)
@@ -130,7 +134,9 @@ def _is_a_habit(table: EpisodeTable, suspicion: Row, has_alert: bool) -> bool:
     """What was reported in the last 30 days is a habit, until it has grown."""
     if not (suspicion.may_be_a_habit and suspicion.from_home):
         return False
-    now, size = seconds_of(suspicion.time), signed(_STEPS * math.log2(1 + suspicion.size))
+    now = seconds_of(suspicion.time)
+    daily = suspicion.size * DAY / max(now - seconds_of(suspicion.since), DAY)
+    size = signed(_STEPS * math.log2(1 + daily))
     known = contact(table.habits, suspicion.profile, now)
     is_known = known.visits and now - signed(known.last) < MEMORY
     if is_known and not has_alert and size <= known.note + _STEPS * math.log2(GROWTH):

@@ -6,7 +6,13 @@ _UNITS = ((86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
 _SIZES = ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "bytes"))
 
 
+class AtLeast(int):
+    """A count that may fall short."""
+
+
 def many(number: float, noun: str, plural: str = "") -> str:
+    if isinstance(number, AtLeast):
+        return f"at least {many(int(number), noun, plural)}"
     return f"1 {noun}" if round(number) == 1 else f"{round(number):,} {plural or noun + 's'}"
 
 

@@ -23,7 +23,7 @@ from wirewren.models.classes import TrafficClass
 PLAYED = (
     "small_port_scan", "shared_scan", "small_spoofed_syn_flood", "telnet_guessing", "bind_shell",
     "web_file_theft", "http_beacon", "dns_tunnel", "icmp_tunnel", "random_dga", "lateral_smb",
-    "bulk_exfiltration", "one_way_poisoning", "host_spraying",
+    "bulk_exfiltration", "one_way_poisoning", "poisoning_by_requests", "host_spraying",
 )  # fmt: skip
 ALLOWING = Site(
     allowances=[

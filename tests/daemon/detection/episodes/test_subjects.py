@@ -22,7 +22,7 @@ from wirewren.daemon.detection.profiles.view import About
 
 
 def days_of(alerts):
-    return [int(alert.start.timestamp() - START) // DAY for alert in alerts]
+    return [int(alert.end.timestamp() - START) // DAY for alert in alerts]
 
 
 def test_a_carpet_flood_is_one_alert_and_its_sources_are_no_scanners():
@@ -45,6 +45,15 @@ def test_a_carpet_flood_hides_no_scanner_inside():
     assert [alert.kind for alert in judged.alerts(correlator_of(judge))] == ["flood", "scan"]
 
 
+def test_a_floods_sources_are_no_scanners_and_no_subnet_that_shares_a_scan():
+    judged = Judged()
+    for number in range(3000):
+        source = f"10.5.{number % 30}.{number // 30}"
+        judged.add("dos", number / 1000, source, dest_port=1 + number, failed=1)
+    judge = flagging(tuple(About), flood=0, scan=0)
+    assert [alert.kind for alert in judged.alerts(correlator_of(judge))] == ["flood"]
+
+
 def shared_scan():
     judged = Judged()
     for number in range(1000):
@@ -57,6 +66,14 @@ def test_a_scan_that_a_subnet_shares_is_one_alert():
     (alert,) = shared_scan().alerts(correlator_of(flagging(tuple(About), scan=10)))
     assert (alert.totals.attacker_network, alert.totals.attacker_count) == ("203.0.113.0/24", 40)
     assert 980 <= alert.totals.victim_count <= alert.totals.connections <= 1000
+
+
+def test_so_is_one_of_a_single_hosts_ports():
+    judged = Judged()
+    for number in range(1000):
+        judged.scan([1 + number], number / 10, src=f"203.0.113.{number % 40}")
+    (alert,) = judged.alerts(correlator_of(flagging(tuple(About), scan=10)))
+    assert 980 <= alert.totals.port_count <= 1000
 
 
 def test_a_neighbour_that_scans_other_ports_has_its_own_alert():
@@ -98,10 +115,10 @@ def test_beyond_three_peers_a_hosts_beacons_share_an_alert():
 
 def test_a_habit_alerts_once_is_quiet_the_next_day_and_alerts_again_when_it_grows():
     judged = Judged()
-    for day, count in enumerate([20, 20, 30, 20 * (GROWTH + 1), 20 * (GROWTH + 1)]):
+    for day, count in enumerate([20, 20, 30, 20, 20, 200 * GROWTH, 0, 0, 200 * GROWTH]):
         judged.talk(count, second=day * DAY, dest=OUTSIDER)
     correlator = correlator_of(flagging(beacon=0))
-    assert days_of(judged.alerts(correlator)) == [0, 3]
+    assert days_of(judged.alerts(correlator)) == [0, 5]
     assert correlator.table.state["habitual"] > 0
 
 

@@ -97,7 +97,8 @@ def test_a_count_of_hosts_that_rests_on_samples_says_so():
     for number in range(500):
         judged.talk(1, number / 100, src=outside(number))
     (alert,) = judged.alerts(correlator_of(flagging([About.victim], flood=0)))
-    assert alert.totals.attacker_count == 500 or "at least" in alert.totals.summary
+    for text in alert.totals.summary, alert.reasons.reason:
+        assert ("at least" in text) == (alert.totals.attacker_count < 500)
 
 
 def revisions(count, pause, refusals):
