@@ -141,6 +141,8 @@ def _is_a_habit(table: EpisodeTable, suspicion: Row, has_alert: bool) -> bool:
     is_known = known.visits and now - signed(known.last) < MEMORY
     if is_known and not has_alert and size <= known.note + _STEPS * math.log2(GROWTH):
         return True
+    if is_known and not has_alert:  # the quiet days before would hide how far it has grown
+        size = signed(_STEPS * math.log2(1 + suspicion.size))
     visit(known, now)
     known.note = max(signed(known.note), size)
     return False
