@@ -115,7 +115,7 @@ def test_commands(page, tmp_path, monkeypatch):
     for block in blocks_of(page, "sh"):
         subprocess.run(["bash", "-n"], input=block.text, text=True, check=True)
         for line in block.lines:
-            line = re.sub(r"^(sudo )?(uv run (--\S+ (spark )?)*)?", "", line)
+            line = re.sub(r"^(sudo )?(uv run (--\S+ (spark )?)*|\.venv/bin/(?=python))?", "", line)
             words = shlex.split(line, comments=True)
             if any(re.search(pattern, " ".join(words)) for pattern in NOT_RUN):
                 parse_only(words)
@@ -135,7 +135,10 @@ def test_python_examples(page, tmp_path, monkeypatch, capsys):
         for node in ast.walk(tree):
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 node.value = re.sub(r"^~?/(?=\w)", "./", node.value)
-                stand_ins.provide(node.value)
+                if node.value.startswith("benchmarks/"):
+                    node.value = str(ROOT / node.value)
+                else:
+                    stand_ins.provide(node.value)
         exec(compile(tree, page, "exec"), names)
         assert capsys.readouterr().out or "print(" not in ast.unparse(tree), block.text
 
