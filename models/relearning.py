@@ -13,6 +13,7 @@ from wirewren.feature_extraction.schema import Records
 from wirewren.models.corpus.memory import Memory
 from wirewren.models.ensemble.classifier import Progress
 from wirewren.models.model import Judge
+from wirewren.models.numeric.arrays import Matrix
 from wirewren.models.recall import baseline_of
 from wirewren.models.training import fit_ensemble
 
@@ -27,12 +28,16 @@ class Addition(NamedTuple):
     share: float  # its weight, as a share of the first training's
 
 
+def rows_for(judge: Judge, records: Records) -> Matrix:
+    features = judge.features
+    return features.rows_of(records) if features.declared else features.matrix(records)
+
+
 def relearn(
     judge: Judge, memory: Memory, additions: Sequence[Addition], seed: int, progress: Progress
 ) -> Judge:
     """The first training's rows are kept whole, so learning again and again cannot erode them."""
     random = np.random.default_rng(seed)
-    features = judge.features
     first, site = memory.subset(~memory.from_site), memory.subset(memory.from_site)
     site = site._replace(weights=site.weights * _EARLIER_VISITS)
     for records, traffic_class, share in additions:
@@ -41,7 +46,7 @@ def relearn(
         if len(records) and len(groups):
             weight = share * first.weights.sum() / max(len(records), _FULL_WEIGHT_FROM)
             added = Memory.of(
-                features.rows_of(records) if features.declared else features.matrix(records),
+                rows_for(judge, records),
                 np.full(len(records), traffic_class, np.intp),
                 np.full(len(records), weight),
                 random.choice(groups, len(records)),
@@ -51,5 +56,5 @@ def relearn(
     most = max(len(first.classes), _SITE_ROWS)
     memory = first.joined(site.thinned(random, most)) if len(site.classes) else first
     with threadpool_limits(1):
-        ensemble, _ = fit_ensemble(features, judge.parameters, memory, seed, progress)
+        ensemble, _ = fit_ensemble(judge.features, judge.parameters, memory, seed, progress)
     return replace(judge, ensemble=ensemble, memory=memory, baseline=baseline)

@@ -43,7 +43,7 @@ class Adaptation:
     before: Trial
     after: Trial
     lessons: dict[str, Lesson]  # of the judges that had something to learn, by name
-    refused: list[str]  # those of them that would have lost known attacks, and stay as they were
+    refused: list[str]  # those of them that it would have harmed, and that stay as they were
     suspects: list[Alert]  # left out
     confirmed: list[Alert]
     gained: list[Alert]

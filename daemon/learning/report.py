@@ -52,7 +52,8 @@ def _print_judges(result: Adaptation) -> None:
             f"  {attack_recall(new[name]):.1%}, from {attack_recall(old[name]):.1%}"
         )
     for name in result.refused:
-        print(f"The {name} judge was taught nothing, since it would have lost known attacks.")
+        harm = "lost known attacks" if result.lessons[name].has_marks else "done worse"
+        print(f"The {name} judge was taught nothing, since it would have {harm}.")
 
 
 def _print_changes(verb: str, alerts: Sequence[Alert], sort: str = "") -> None:

@@ -1,4 +1,4 @@
-"""A random sample of bounded size, in which no subject can crowd out the others."""
+"""A sample of bounded size, in which no subject can crowd out the others."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from wirewren.daemon.learning.subjects import Keys
 from wirewren.feature_extraction.schema import Records
+from wirewren.models.numeric.arrays import Floats
 
 
 class Reservoir:
@@ -18,9 +19,10 @@ class Reservoir:
         self._lots, self._random = np.zeros(0), np.random.default_rng(seed)
         self._size, self._each = size, each
 
-    def offer(self, rows: Records, subjects: Keys) -> None:
-        lots = self._random.random(len(rows))
-        chosen = lots < (self._lots[-1] if len(self._lots) == self._size else 1.0)
+    def offer(self, rows: Records, subjects: Keys, lots: Floats | None = None) -> None:
+        """Unless `lots` are given, they are drawn at random."""
+        lots = self._random.random(len(rows)) if lots is None else lots
+        chosen = lots < (self._lots[-1] if len(self._lots) == self._size else np.inf)
         if not chosen.any():
             return
         lots = np.concatenate([self._lots, lots[chosen]])

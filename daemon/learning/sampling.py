@@ -39,11 +39,17 @@ class Lesson(NamedTuple):
     ordinary: Reservoir
     confirmed: Reservoir
     attacks: dict[int, Reservoir]  # by class
+    close_calls: Reservoir  # never taught: the readings that came nearest to an alert
 
     @classmethod
     def of(cls, dtype: np.dtype[Any], classes: Iterable[int], *limits: int) -> Lesson:
         attacks = {each: Reservoir(dtype, *limits) for each in classes}
-        return cls(Reservoir(dtype, *limits), Reservoir(dtype, *limits), attacks)
+        ordinary, confirmed, close_calls = (Reservoir(dtype, *limits) for _ in range(3))
+        return cls(ordinary, confirmed, attacks, close_calls)
+
+    @property
+    def has_marks(self) -> bool:
+        return any(len(each.rows) for each in (self.confirmed, *self.attacks.values()))
 
 
 class _Spans:
@@ -93,7 +99,10 @@ class Sampler(Observer):
             rows = np.zeros_like(lesson.ordinary.rows, shape=len(described))
             for feature in view.features:
                 rows[feature.name] = columns[feature.name]
-            is_clear = self._survey.clears(view, described, readings.samples)
+            parties = Parties.of_readings(kind, described, readings.samples)
+            is_quiet = ~self._survey.suspects.have_a_part_in(parties) & described["from_home"]
+            lesson.close_calls.offer(rows[is_quiet], cases[is_quiet], -verdicts["score"][is_quiet])
+            is_clear = is_quiet & ~self._survey.has_doubts(kind, described)
             lesson.ordinary.offer(rows[is_clear], cases[is_clear])
 
             is_flagged = would_be_flagged(self._survey.model, view, verdicts)

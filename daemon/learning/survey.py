@@ -8,6 +8,7 @@ import numpy as np
 
 from wirewren.daemon.alerts.alert import Alert
 from wirewren.daemon.detection.kinds import VIEWS
+from wirewren.daemon.detection.kinds.declaration import AlertKind
 from wirewren.daemon.detection.profiler import Judging
 from wirewren.daemon.detection.profiles.suspicion import suspicions_of
 from wirewren.daemon.detection.profiles.view import About, Columns, Readings, View
@@ -103,8 +104,6 @@ class Survey(Observer):
             if with_victims:
                 self.suspects.accuse(Parties.of(ends[1], ends[0]))
 
-    def clears(self, view: View, described: Records, samples: Records) -> Flags:
-        """Say which readings nothing in the period casts doubt on."""
-        kind = VIEWS[view.name][0]
-        is_suspect = self.suspects.have_a_part_in(Parties.of_readings(kind, described, samples))
-        return ~(is_suspect | self._doubted.holds(keys_of(kind.number, described["profile"])))
+    def has_doubts(self, kind: AlertKind, described: Records) -> Flags:
+        """Say which readings are of a profile that is no suspect, but in doubt."""
+        return self._doubted.holds(keys_of(kind.number, described["profile"]))
