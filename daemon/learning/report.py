@@ -52,7 +52,7 @@ def _print_judges(result: Adaptation) -> None:
             f"  {attack_recall(new[name]):.1%}, from {attack_recall(old[name]):.1%}"
         )
     for name in result.refused:
-        harm = "lost known attacks" if result.lessons[name].has_marks else "done worse"
+        harm = "lost known attacks" if result.lessons[name].has_marks else "changed unmarked alerts"
         print(f"The {name} judge was taught nothing, since it would have {harm}.")
 
 

@@ -15,7 +15,7 @@ class Reservoir:
     """It keeps the rows that drew the smallest lots."""
 
     def __init__(self, dtype: np.dtype[Any], size: int, each: int, seed: int) -> None:
-        self.rows, self._subjects = np.zeros(0, dtype), np.zeros(0, np.uint64)
+        self.rows, self.subjects = np.zeros(0, dtype), np.zeros(0, np.uint64)
         self._lots, self._random = np.zeros(0), np.random.default_rng(seed)
         self._size, self._each = size, each
 
@@ -26,10 +26,10 @@ class Reservoir:
         if not chosen.any():
             return
         lots = np.concatenate([self._lots, lots[chosen]])
-        subjects = np.concatenate([self._subjects, subjects[chosen]])
+        subjects = np.concatenate([self.subjects, subjects[chosen]])
         order = np.lexsort((lots, subjects))
         ranks = np.arange(len(order)) - np.searchsorted(subjects[order], subjects[order])
         kept = order[ranks < self._each]
         kept = kept[np.argsort(lots[kept])[: self._size]]
         pooled = np.concatenate([self.rows, rows.compress(chosen)], dtype=self.rows.dtype)
-        self.rows, self._subjects, self._lots = pooled.take(kept), subjects[kept], lots[kept]
+        self.rows, self.subjects, self._lots = pooled.take(kept), subjects[kept], lots[kept]

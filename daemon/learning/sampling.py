@@ -39,13 +39,15 @@ class Lesson(NamedTuple):
     ordinary: Reservoir
     confirmed: Reservoir
     attacks: dict[int, Reservoir]  # by class
-    close_calls: Reservoir  # never taught: the readings that came nearest to an alert
+    # These are never taught. They show what training has changed.
+    close_calls: Reservoir  # the readings that came nearest to an alert
+    suspected: Reservoir  # the clearest of each unconfirmed episode
 
     @classmethod
     def of(cls, dtype: np.dtype[Any], classes: Iterable[int], *limits: int) -> Lesson:
         attacks = {each: Reservoir(dtype, *limits) for each in classes}
-        ordinary, confirmed, close_calls = (Reservoir(dtype, *limits) for _ in range(3))
-        return cls(ordinary, confirmed, attacks, close_calls)
+        ordinary, confirmed, close_calls, suspected = (Reservoir(dtype, *limits) for _ in range(4))
+        return cls(ordinary, confirmed, attacks, close_calls, suspected)
 
     @property
     def has_marks(self) -> bool:
@@ -112,6 +114,8 @@ class Sampler(Observer):
             for spans, reservoir in ruled:
                 chosen = spans.cover(stream, cases, times)
                 reservoir.offer(rows[chosen], cases[chosen])
+            chosen, scores = self._suspects.cover(stream, cases, times), verdicts["score"][is_flagged]
+            lesson.suspected.offer(rows[chosen], cases[chosen], -scores[chosen])
             return verdicts
 
         return sample

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from wirewren.daemon.learning.reservoir import Reservoir
 from wirewren.daemon.learning.sampling import Lesson
 from wirewren.models.classes import TrafficClass
 from wirewren.models.model import Judge
+from wirewren.models.numeric.arrays import Flags
 from wirewren.models.recall import baseline_of, keeps_known_attacks, with_threshold
 from wirewren.models.relearning import Addition, relearn, rows_for
 
@@ -31,13 +32,13 @@ def is_for_ensemble(judge: Judge, lesson: Lesson) -> bool:
 
 
 def taught(judge: Judge, lesson: Lesson, seed: int) -> Judge | None:
-    """Return None if that costs known attacks or, where nothing is marked, adds any alert."""
+    """Return None if that costs known attacks or, where nothing is marked, changes an alert."""
     for strength in _STRENGTHS if lesson.has_marks else _STRENGTHS[:1]:
         tried = []
         for each in filter(keeps_known_attacks, _attempts(judge, lesson, strength, seed)):
-            if not (errors := _errors(each, lesson)):
+            if not any(faults := (_errors(each, lesson), _side_effects(each, lesson))):
                 return each
-            tried.append((errors, each))
+            tried.append((faults, each))
         if tried and lesson.has_marks:
             return min(tried, key=lambda attempt: attempt[0])[1]
     return None
@@ -56,9 +57,17 @@ def _attempts(judge: Judge, lesson: Lesson, strength: float, seed: int) -> Itera
 
 
 def _errors(judge: Judge, lesson: Lesson) -> int:
-    def count(samples: Iterable[Reservoir], is_attack: bool) -> int:
-        classes = (judge.ensemble.predict(rows_for(judge, each.rows)) for each in samples)
-        return sum(int(np.count_nonzero((each > 0) != is_attack)) for each in classes)
+    """Count the marked rows that the judge gets wrong."""
+    missed = sum(int((~_flags(judge, each)).sum()) for each in lesson.attacks.values())
+    return missed + int(_flags(judge, lesson.confirmed).sum())
 
-    false_alarms = count((lesson.confirmed, lesson.close_calls), is_attack=False)
-    return false_alarms + count(lesson.attacks.values(), is_attack=True)
+
+def _side_effects(judge: Judge, lesson: Lesson) -> int:
+    """Count the subjects whose alerts would come or go, though nobody has marked them."""
+    quiet, suspected = lesson.close_calls, lesson.suspected
+    lost = np.setdiff1d(suspected.subjects, suspected.subjects[_flags(judge, suspected)])
+    return len(lost) + len(np.unique(quiet.subjects[_flags(judge, quiet)]))
+
+
+def _flags(judge: Judge, sample: Reservoir) -> Flags:
+    return np.asarray(judge.ensemble.predict(rows_for(judge, sample.rows)) > 0)

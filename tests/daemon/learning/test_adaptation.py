@@ -145,13 +145,16 @@ def test_a_lesson_is_lightened_or_refused_rather_than_cost_known_attacks(monkeyp
     assert teaching.taught(judge, lesson, 0) is None
 
 
-def test_without_marks_a_judge_may_not_come_to_flag_what_it_let_pass():
+@pytest.mark.parametrize(
+    ("sample", "turned"), [("close_calls", "large sweeps"), ("suspected", "crawling")]
+)
+def test_without_marks_a_judge_may_neither_gain_nor_lose_an_alert(sample, turned):
     judge, browsing = small_profile_judge(), readings_like(50, *PROFILES["browsing"][1:], seed=3)
     lesson, keys = Lesson.of(browsing.dtype, [1], 100, 1, 0), np.arange(50, dtype=np.uint64)
     lesson.ordinary.offer(browsing, keys)
     lesson.close_calls.offer(browsing, keys)
     assert teaching.taught(judge, lesson, 0).memory.from_site.sum() == 50
-    lesson.close_calls.offer(readings_like(50, *PROFILES["large sweeps"][1:]), keys + 50)
+    getattr(lesson, sample).offer(readings_like(50, *PROFILES[turned][1:]), keys + 50)
     assert teaching.taught(judge, lesson, 0) is None
 
 
