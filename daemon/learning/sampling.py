@@ -114,7 +114,10 @@ class Sampler(Observer):
             for spans, reservoir in ruled:
                 chosen = spans.cover(stream, cases, times)
                 reservoir.offer(rows[chosen], cases[chosen])
-            chosen, scores = self._suspects.cover(stream, cases, times), verdicts["score"][is_flagged]
+            chosen, scores = (
+                self._suspects.cover(stream, cases, times),
+                verdicts["score"][is_flagged],
+            )
             lesson.suspected.offer(rows[chosen], cases[chosen], -scores[chosen])
             return verdicts
 

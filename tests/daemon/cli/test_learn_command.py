@@ -36,7 +36,7 @@ def test_confirmed_habits_are_learned_and_the_rest_is_left_out(tmp_path):
     status, printed, _ = wirewren("learn", records, "--model", first, "-o", second)
     left_out, _, lost = printed.partition("loses 1 confirmed alert:")
     assert status == 0 and SCANNER in left_out and "10.3.0.4" not in left_out
-    assert ids["10.3.0.4"] in lost and SCANNER not in lost
+    assert "10.3.0.4" in lost and SCANNER not in lost
     assert set(attackers(tuesday, "--model", second)) == {SCANNER}
     assert load_model(second).sources[-2].startswith("learned from")
 
