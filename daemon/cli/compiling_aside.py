@@ -20,7 +20,7 @@ _PAUSE_SECONDS = 0.05
 
 
 @contextlib.contextmanager
-def compiling_aside(part: Literal["scorer", "sensor"]) -> Iterator[None]:
+def compiling_aside(part: Literal["sensor", "scorer", "episodes"]) -> Iterator[None]:
     """The child starts when any kernel is missing from the cache, and ends with the block."""
     children: list[subprocess.Popen[bytes]] = []
 
@@ -58,8 +58,9 @@ def _rehearse(part: str) -> None:
         from wirewren.daemon.settings import ProgramSettings
 
         policy = Policy(ProgramSettings.model_validate({}))
-        Scorer(policy.model_of("")).finish()  # the largest kernel, which the parent needs last
-        policy.rehearse()
+        Scorer(policy.model_of("")).finish()  # the scorer's largest kernel, which it needs last
+        if part == "scorer":
+            policy.rehearse()
 
 
 if __name__ == "__main__":

@@ -104,7 +104,7 @@ def run(
 
     check_alert_files(service.settings.alerts)
     start = functools.partial(RunRole, source=open_source((), service.settings))
-    service.run(compiling_aside("sensor" if service.settings.interfaces else "scorer")(start))
+    service.run(compiling_aside("sensor" if service.settings.interfaces else "episodes")(start))
 
 
 def sensor(
@@ -159,7 +159,7 @@ def scorer(
     from wirewren.daemon.scorer.role import ScorerRole
 
     check_alert_files(service.settings.alerts)
-    service.run(compiling_aside("scorer")(ScorerRole))
+    service.run(compiling_aside("episodes")(ScorerRole))
 
 
 def check(

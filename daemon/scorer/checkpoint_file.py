@@ -47,7 +47,9 @@ class CheckpointFile:
             ) from None
         except SnapshotError as error:
             self.lost += 1
-            _log.error("%s: damaged checkpoint, so episodes and habits are lost: %s", self.path, error)
+            _log.error(
+                "%s: damaged checkpoint, so episodes and habits are lost: %s", self.path, error
+            )
             return PartitionState(policy)
 
     def save(self, snapshot: bytes) -> None:

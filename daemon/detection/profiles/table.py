@@ -188,17 +188,21 @@ def look_up(table: ProfileTable, fingerprint: int, batch: Counting, number: int)
 
 @step()
 def _claim(table: ProfileTable, half: int, now: int) -> int:
-    """Choose among the next few profiles: one that is idle or has barely begun, or the smallest."""
+    """Choose among a few profiles: one that is idle or has barely begun, or else the smallest.
+
+    They lie far apart, since neighbours began together and tend to be in use together.
+    """
     size, hand = len(table.heads) // 2, signed(table.state.hands[half])
     best, is_in_use = hand, True
     for offset in range(_CANDIDATES):
-        at = hand + offset - size * (hand + offset >= size)
+        at = hand + offset * max(size // _CANDIDATES, 1)
+        at = at % size if at >= size else at
         head: Row = table.heads[half * size + at]
         if head.size <= 1 or now - head.latest > table.settings.idle:
             best, is_in_use = at, False
             break
         best = at if head.size < table.heads[half * size + best]["size"] else best
-    table.state.hands[half] = 0 if best + 1 == size else best + 1
+    table.state.hands[half] = 0 if hand + 1 == size else hand + 1
     table.state.evicted += is_in_use
     slot = half * size + best
     if table.heads[slot]["key"][0]:

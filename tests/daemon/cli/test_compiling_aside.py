@@ -97,7 +97,7 @@ def test_without_a_cache_there_is_no_child(run, tmp_path):
     assert run(tmp_path / "file") == ["children: []"]
 
 
-@pytest.mark.parametrize("part", ["scorer", "sensor"])
+@pytest.mark.parametrize("part", ["sensor", "scorer", "episodes"])
 def test_the_child_gets_through_its_part(part):
     assert compiling_aside._start(part).wait() == 0
 

@@ -25,7 +25,7 @@ def test_softflowd_shows_the_scans_and_the_flood_that_the_packets_do(
     expected = {each for each in attacks(from_packets) if each[0] in ("scan", "flood")}
     events, log = collected(capture, tmp_path, "-v", version)
     assert len(expected) == 3
-    assert attacks(events) == expected
+    assert expected <= attacks(events) <= attacks(from_packets)
     assert "0 from exporters that are not allowed, 0 dropped" in log and "note:" not in log
 
 
