@@ -19,8 +19,8 @@ from wirewren.daemon.synthetic import scenarios
 from wirewren.daemon.synthetic.dice import Dice
 from wirewren.models.ensemble.classifier import Progress
 
-INSTANCES = 40  # of each scenario
-_FOR_RECORDS = 12  # of those also teach the ensembles that judge single records
+INSTANCES = 27  # of each scenario
+_FOR_RECORDS = 9  # of those also teach the ensembles that judge single records
 _LOGGED_ONE_IN = 3
 # What `as_logged` keeps is enough for these. It has no names, requests or ARP.
 _VIEWS_OF_FLOWS = ("scan", "flood", "guessing", "lateral", "beacon")

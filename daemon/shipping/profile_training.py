@@ -14,35 +14,40 @@ from wirewren.daemon.shipping.exhibits import GENERATED
 from wirewren.daemon.shipping.profile_lessons import FEATURES, ProfileLesson
 from wirewren.models.corpus.memory import Memory
 from wirewren.models.model import Judge
-from wirewren.models.numeric.arrays import Floats, Integers
+from wirewren.models.numeric.arrays import Floats, Integers, Matrix
 from wirewren.models.training import fit_ensemble
 
 PARAMETERS: dict[str, Any] = {
     "balance": 0.5,
-    "unseen_share": 0.15,
+    "unseen_share": 0.05,
     "predetection": False,
-    "fuzzy__max_rules": 24,
+    "fuzzy__max_rules": 32,
     "fuzzy__max_conditions": 4,
     "fuzzy__rounds": 2,
     "fuzzy__sample_size": 5000,
-    "svm__normal_clusters": 600,
+    "svm__normal_clusters": 900,
     "svm__attack_clusters": 400,
     "svm__gamma": 0.25,
     "svm__C": 30.0,
     "svm__fraction_length": 1.0,
     "svm__min_relevance": 0.0,
-    "svm__size_power": 0.5,
-    "apriori__max_rules": 60,
-    "apriori__min_confidence": 0.97,
-    "apriori__min_support": 0.005,
+    "svm__size_power": 0.6,
+    "svm__efold_length": 0.35,
+    "apriori__max_rules": 100,
+    "apriori__min_confidence": 0.95,
+    "apriori__min_support": 0.003,
+    "apriori__min_rows": 8,
     "apriori__level_width": 200,
     "apriori__max_patterns": 1,
 }
 _MOST_ROWS = 40  # of one lesson
 _EARLIEST = 16  # of an attack, readings this many times smaller than its largest are still taught
 # Recordings together weigh as much as generated instances, but one is worth at most so many.
-_REAL = (16, 4)  # of ordinary work, and of attacks
-_ORDINARY = 2.0  # and all ordinary work beside all attacks
+_REAL = (16, 8)  # of ordinary work, and of attacks
+# All ordinary work weighs this much beside all attacks: more where attacks often look like it.
+_ORDINARY = {"scan": 1.3, "guessing": 1.0, "flood": 2.0, "beacon": 2.5, "paths": 2.0}
+_ESTABLISHED = 64  # check-ins
+_LESSER = 0.2
 _REMEMBERED = 4000  # rows that the model keeps for `learn`
 
 
@@ -54,6 +59,7 @@ def training_rows(lessons: Sequence[ProfileLesson], seed: int) -> Memory:
     for lesson in lessons:
         kept, weights = _thinned(_shares(lesson), random)
         weights *= 1.0 if lesson.is_attack else min(len(set(lesson.profiles.tolist())), 16) ** 0.5
+        weights *= _worth(lesson, lesson.rows[kept])
         labels = lesson.is_attack, names.index((lesson.group, lesson.is_attack))
         classes, groups = (np.full(len(kept), label, np.intp) for label in labels)
         parts.append(Memory.of(lesson.rows[kept], classes, weights, groups))
@@ -70,7 +76,7 @@ def training_rows(lessons: Sequence[ProfileLesson], seed: int) -> Memory:
         )
     totals = np.bincount(taught.classes, taught.weights)
     return taught._replace(
-        weights=taught.weights * (np.array([_ORDINARY, 1]) / totals)[taught.classes]
+        weights=taught.weights * (np.array([_ORDINARY.get(lessons[0].view, 1.5), 1]) / totals)[taught.classes]
     )
 
 
@@ -84,6 +90,18 @@ def train_view(name: str, lessons: Sequence[ProfileLesson], seed: int) -> Judge:
             FEATURES[name], PARAMETERS, taught, seed, lambda *_: None
         )
     return Judge(FEATURES[name], ensemble, parameters, dict(counts), memory, classes)
+
+
+def _worth(lesson: ProfileLesson, rows: Matrix) -> Floats | float:
+    """A real beacon goes on, so a short recording of one says little.
+
+    One to an inside host has the lowest severity, so to mistake ordinary polling costs less.
+    """
+    if lesson.view != "beacon":
+        return 1.0
+    if lesson.is_attack:
+        return min(float(lesson.sizes.max()) / _ESTABLISHED, 1.0) ** 0.5
+    return np.where(rows[:, FEATURES["beacon"].names.index("is_inside")], _LESSER, 1.0)
 
 
 def _shares(lesson: ProfileLesson) -> Floats:

@@ -45,14 +45,14 @@ def _maybe_name(scene: Scene) -> str | None:
 
 @contextlib.contextmanager
 def _checking_in(
-    client: Client, peer: Host | None, longest: float = HOUR, fewest: int = 10
+    client: Client, peer: Host | None, longest: float = HOUR, fewest: int = 10, most: int = 400
 ) -> Iterator[list[float]]:
     """Give the times of the check-ins, and mark what is played within as the attack."""
     scene, dice = client.scene, client.scene.dice
     period = dice.pace(2, longest)
     if dice.chance(0.4) and not dice.unfamiliar:
         period = min(ROUND_PERIODS, key=lambda round_period: abs(round_period - period))
-    count = max(fewest, min(dice.count(fewest, 400), int(4 * DAY / period)))
+    count = max(fewest, min(dice.count(fewest, most), int(4 * DAY / period)))
     jitter = dice.choice((0, dice.spread(0.002, 0.1), dice.uniform(0, 0.5), dice.uniform(0, 0.5)))
     times = timetable(dice, count, period, jitter, 0)
     with cover(client, times[-1]), scene.attack("beacon", "beacon", client.host, peer):
@@ -141,6 +141,27 @@ def beacon_to_dead_controller(scene: Scene) -> None:
             client.fail(service, time, retries)
 
 
+def web_beacon_to_inside_controller(scene: Scene) -> None:
+    client, service = Client.drawn(scene, scene.insider()), _controller(scene, None, ("http",), scene.victim)
+    with _checking_in(client, scene.victim, longest=120, fewest=15) as times:
+        Poller.drawn(client, service).call(times)
+
+
+def tireless_beacon(scene: Scene) -> None:
+    """Hours of quick check-ins. The controller comes and goes, and each failure is tried again."""
+    dice, client = scene.dice, Client.drawn(scene, scene.insider())
+    service, down = _controller(scene, _maybe_name(scene)), dice.choice((0, 0, 0.5, 0.9, 1, 1))
+    poller, retries, again = Poller.drawn(client, service), dice.choice((None, 0, 2)), dice.choice((0, 0, 2))
+    with _checking_in(client, service.hosts[0], longest=60, fewest=200, most=1500) as times:
+        for first in range(0, len(times), 20):
+            if not dice.chance(down):
+                poller.call(times[first : first + 20])
+                continue
+            for time in times[first : first + 20]:
+                for attempt in range(again + 1):
+                    client.fail(service, time + attempt * dice.spread(0.5, 4), retries)
+
+
 def beacon_in_one_connection(scene: Scene) -> None:
     dice, client = scene.dice, Client.drawn(scene, scene.insider())
     service = _controller(scene, _maybe_name(scene), ("tcp", "tcp", "tls", "tls", "http"))
@@ -170,4 +191,5 @@ SCENARIOS = by_name(
     http_beacon, tls_beacon, tcp_beacon, udp_beacon, beacon_to_rare_name, beacon_to_dynamic_name,
     beacon_to_inside_controller, beacon_to_changing_addresses, beacon_to_peer_list,
     beacon_through_proxy, beacon_to_dead_controller, beacon_in_one_connection, dns_beacon,
+    web_beacon_to_inside_controller, tireless_beacon,
 )  # fmt: skip

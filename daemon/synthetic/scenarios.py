@@ -78,6 +78,7 @@ BENIGN: dict[str, Scenario] = {
     **sign_ins.SCENARIOS,
     **neighbours.SCENARIOS,
     **unanswered.SCENARIOS,
+    "database_console": intrusions.database_console,
 }
 
 _LOSSY = {*everyday.SCENARIOS, *infrastructure.SCENARIOS}  # the sensor may miss a tenth of these

@@ -116,7 +116,7 @@ KINDS = (
             Signature(beacon.INSIDE, "Beacon to an inside host", _BAD, 3, 3, _CHECK_IN),
         ),
         (beacon.CHECK_INS,), quiet=12 * _HOUR, pace=6 * _HOUR,
-        explained_by=("guessing", "tunnel", "flood", "scan"),
+        explained_by=("guessing", "tunnel", "flood"),
     ),
     AlertKind(
         "tunnel", 7, TrafficClass.r2l,

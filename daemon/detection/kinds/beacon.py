@@ -73,7 +73,7 @@ for _place, _members in enumerate(_FAMILIES.values()):
     _FAMILY_OF[[AppProtocol[name] for name in _members.split()]] = _place
 
 _COUNTS = counts_of(
-    f"check_ins connections failed midstream logins alike packets sent answered heartbeats "
+    f"check_ins connections failed midstream logins alike sent answered heartbeats "
     f"last_sent last_answered fellows names {RHYTHM_COUNTS}",
     RHYTHM_WORDS,
 )
@@ -91,7 +91,12 @@ def _is_a_candidate(record: Row, sighting: Row) -> bool:
 
 @step(forceinline=True)
 def _is_a_heartbeat(record: Row) -> bool:
-    """Say whether a connection has long been open, and has carried little."""
+    """Say whether a connection has long been open, and has carried little.
+
+    On a common service's port, that is what every push service and idle browser does.
+    """
+    if record.known_port:
+        return False
     packets = signed(record.src_packets)
     is_slight = packets <= 2 * signed(record.duration) and signed(record.src_bytes) < 600 * packets
     return bool(record.duration >= MINUTE and is_slight and record.opening == Opening.syn)
@@ -124,9 +129,11 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
         now, names = seconds_of(record.sensor_time), 0
         if sighting.is_look_up and sighting.is_local and sighting.is_first:
             # A resolver is asked for many domains, and a controller for its own.
-            server = contact(contacts, mix(_NAMES_AT, sighting.destination), now)
+            of_server = mix(_NAMES_AT, sighting.destination)
+            is_further = not sighting.to_home and not visit(contact(contacts, mix(of_server, sighting.peer), now), now)
+            server = contact(contacts, of_server, now)
             visit(server, now)
-            server.note += server.note < 1000 and (sighting.is_routine or not sighting.peer_last)
+            server.note += server.note < 1000 and is_further
             names = signed(server.note)
         if not _is_a_candidate(record, sighting):
             continue
@@ -139,7 +146,6 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
         if sighting.is_first:
             _count_connection(own, record)
         gains = sighting.gains
-        own.packets += gains[SENT_PACKETS] + gains[ANSWER_PACKETS]
         own.sent += gains[SENT_BYTES]
         own.answered += gains[ANSWER_BYTES]
         own.names = names
@@ -177,8 +183,6 @@ def _measure(readings: Readings) -> Columns:
         "bursts": 1 - ratio(np.maximum(counts["check_ins"], 1) + counts["midstream"], connections),
         "sent": ratio(counts["sent"], connections),
         "answered": ratio(counts["answered"], connections),
-        "packet_size": ratio(counts["sent"] + counts["answered"], counts["packets"]),
-        "packets_hourly": ratio(HOUR * counts["packets"], seconds),
         "even": np.minimum(ratio(rhythm["interval"] * counts["intervals"], 1000 * seconds), 1),
         "is_inside": is_inside,
         "connections": connections,
@@ -197,8 +201,7 @@ def _describe(seen: Columns) -> str:
     pace = every(seen["interval"]) if seen["even"] > 0.6 else "at uneven intervals"
     what = f"connected {many(seen['connections'], 'time')}, {pace}, to"
     if seen["check_ins"] < 4:
-        what = f"exchanged {many(seen['packets_hourly'], 'packet')} an hour, in an open connection, with"
-    users = "no other host here uses it"
+        what = "kept up a trickle of packets, in one open connection, with"users = "no other host here uses it"
     if seen["users"] > 1:
         users = f"{many(seen['users'], 'host')} here use it"
     return f"For {lasting(seen['duration'])} it {what} {peer}; {users}."
@@ -219,8 +222,6 @@ CHECK_INS = View(
         share("logins", "connections with a login"),
         amount("sent", "bytes sent in a connection"),
         amount("answered", "bytes answered in a connection"),
-        amount("packet_size", "bytes in a packet"),
-        amount("packets_hourly", "packets an hour"),
         amount("users", "hosts here that use the peer"),
         amount("fellows", "peers that this host keeps returning to"),
         amount("names", "domains asked of this DNS server"),
@@ -231,5 +232,5 @@ CHECK_INS = View(
         whether("is_on_its_port", "the protocol is on its usual port"),
         whether("is_inside", "the peer is inside"),
     ),
-    _measure, _describe, floor=8, sure=2.5, idle=DAY, window=7 * DAY, pace=HOUR, limit=1 << 18,
+    _measure, _describe, floor=8, sure=2.0, idle=DAY, window=7 * DAY, pace=HOUR, limit=1 << 18,
 )  # fmt: skip

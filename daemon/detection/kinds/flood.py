@@ -40,8 +40,9 @@ from wirewren.feature_extraction.schema.services import AppProtocol
 FLOOD, EXHAUSTION, CRAFTED = 1990011, 1990012, 1990013
 TOPICS = (Topic("one host", About.victim), Topic("a network", About.victims))
 _HOST, _NETWORK = range(len(TOPICS))
+_WINDOW = 20  # seconds
 _NETWORK_KEY = 0xF100D
-_PACKETS_PER_CONNECTION = 64  # unanswered ones weigh as much as one
+_PACKETS_PER_CONNECTION = 128  # unanswered ones weigh as much as one
 _FEWEST_VICTIMS = 8  # of a flood that is spread over a network
 _FEWEST_LET_DOWN = 5  # connections of earlier clients, to show harm
 _BEYOND_DOUBT = 50_000  # unanswered connections in a window, from many sources
@@ -111,6 +112,7 @@ def _add(
     if sighting.is_first:
         _count_connection(own, record, sighting, seconds_of(table.heads[slot]["since"]))
     packets = gains[ANSWER_PACKETS] if backwards else gains[SENT_PACKETS]
+    packets = max(packets, sighting.is_first)  # a log may not count them
     own.packets += packets
     own.errors += gains[ERRORS] > 0
     own.victims += is_new
@@ -119,7 +121,9 @@ def _add(
         own.lost_bytes += gains[ANSWER_BYTES] if backwards else gains[SENT_BYTES]
     elif not backwards:
         own.answered += min(gains[ANSWER_BYTES], 1 << 16)
-    size = own.connections + own.lost_packets // _PACKETS_PER_CONNECTION
+    # A log gives all of a long flow's packets at once.
+    at_once = max(signed(record.duration) / _WINDOW, 1) if record.made_from else 1
+    size = own.connections + own.lost_packets / at_once // _PACKETS_PER_CONNECTION
     if table.heads[slot]["subject"] == _NETWORK:
         is_judged = own.victims >= _FEWEST_VICTIMS and 4 * own.busiest <= own.connections
     else:  # the sample will name an attacker, so it must not be a client among the flood
@@ -195,7 +199,7 @@ def _measure(readings: Readings) -> Columns:
         "failures": counts["unanswered"],
         "held": counts["stalled"],
         "peak": counts["peak"],
-        "lost_rate": ratio(lost, np.minimum(seconds, readings.seconds + 60)),
+        "lost_rate": ratio(lost, np.where(readings.samples["made_from"], seconds, np.minimum(seconds, readings.seconds + 60))),
         "lost_size": ratio(counts["lost_bytes"], lost),
         "lost_each": ratio(lost, counts["unanswered"]),
         "reply_size": ratio(counts["answered"], connections - counts["unanswered"]),
@@ -216,8 +220,9 @@ def _measure(readings: Readings) -> Columns:
 
 
 def _describe(seen: Columns) -> str:
+    packets = f"{many(seen['packets'], 'packet')} in " * (seen["packets"] > seen["connections"])
     what = (
-        f"{many(seen['packets'], 'packet')} in {many(seen['connections'], 'connection')} came from "
+        f"{packets}{many(seen['connections'], 'connection')} came from "
         f"{many(seen['attackers'], 'source')} in {lasting(seen['duration'])}"
     )
     signs = {
@@ -259,7 +264,7 @@ LOAD = View(
         whether("from_inside", "the source is inside"),
         *_SHARES,
     ),
-    _measure, _describe, floor=32, idle=20, window=20, pace=5, limit=1 << 15,
+    _measure, _describe, floor=32, sure=1.5, idle=_WINDOW, window=_WINDOW, pace=5, limit=1 << 15,
 )  # fmt: skip
 
 

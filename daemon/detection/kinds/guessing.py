@@ -160,6 +160,8 @@ _SHARES = (
 def _measure(readings: Readings) -> Columns:
     counts, topics = readings.counts, readings.heads["subject"]
     tries, peers, connections = counts["tries"], counts["peers"], counts["connections"]
+    # Sizes say something only where neither outcomes nor passwords can be seen.
+    is_opaque = counts["refused"] + counts["new_secrets"] + counts["old_secrets"] == 0
     is_relentless = np.minimum(counts["refused"], counts["new_secrets"]) >= _BEYOND_DOUBT
     return {
         **{field.name: ratio(counts[field.name], tries) for field in _SHARES},
@@ -172,12 +174,12 @@ def _measure(readings: Readings) -> Columns:
         "near": ratio(counts["near"], peers - 1),
         "per_connection": ratio(tries, connections),
         "daily": ratio(DAY * tries, readings.seconds),
-        "alike": ratio(counts["alike"], connections - 1),
-        "resized": ratio(counts["resized"], connections - 1),
+        "stale": ratio(np.minimum(counts["old_secrets"], counts["old_accounts"]), tries),
+        "varied": ratio(np.maximum(counts["new_secrets"], counts["new_accounts"]), tries),
+        "alike": is_opaque * ratio(counts["alike"], connections - 1),
+        "resized": is_opaque * ratio(counts["resized"], connections - 1),
+        **{name: is_opaque * ratio(counts[name], connections) for name in ("sent", "answered", "lasted")},
         "in_tls": readings.sightings["protocol"] == AppProtocol.tls,
-        "sent": ratio(counts["sent"], connections),
-        "answered": ratio(counts["answered"], connections),
-        "lasted": ratio(counts["lasted"], connections),
         "from_inside": readings.sightings["from_home"],
         "connections": connections,
         "refused_logins": counts["refused"],
@@ -217,14 +219,16 @@ TRIES = View(
         amount("per_peer", "tries for each of those"),
         amount("per_connection", "tries in a connection"),
         amount("daily", "tries a day"),
-        amount("sent", "bytes sent in a connection"),
-        amount("answered", "bytes answered in a connection"),
-        amount("lasted", "seconds that a connection lasted"),
+        amount("sent", "bytes sent in an unreadable connection"),
+        amount("answered", "bytes answered in an unreadable connection"),
+        amount("lasted", "seconds that an unreadable connection lasted"),
+        share("stale", "tries that repeat an account and its password"),
+        share("varied", "tries with a further account or password"),
         share("accepted", "logins that were accepted"),
         share("strangers", "peers that had never met before"),
         share("near", "peers in the subnet of the one before"),
-        share("alike", "replies of the same size as the one before"),
-        share("resized", "connections that sent a few bytes more or less than the one before"),
+        share("alike", "unreadable replies of the same size as the one before"),
+        share("resized", "unreadable requests a few bytes longer or shorter than the one before"),
         whether("in_tls", "inside TLS"),
         whether("from_inside", "the source is inside"),
         *_SHARES,

@@ -236,7 +236,7 @@ TARGETS = View(
         whether("from_inside", "the source is inside"),
         *_SHARES,
     ),
-    _measure, _describe, floor=6, idle=2 * HOUR, window=DAY, pace=MINUTE, limit=1 << 16,
+    _measure, _describe, floor=6, sure=1.5, idle=2 * HOUR, window=DAY, pace=MINUTE, limit=1 << 16,
 )  # fmt: skip
 
 

@@ -13,10 +13,9 @@ from wirewren.feature_extraction.schema import Records, Row
 
 # For a view's counts. Intervals are kept as logarithms, so that one long pause upsets little.
 RHYTHM_WORDS = "previous_start"
-RHYTHM_COUNTS = "intervals log_sum log_squares previous_log steady loose"
+RHYTHM_COUNTS = "intervals log_sum previous_log steady loose"
 RHYTHM = (
     amount("interval", "usual interval in milliseconds"),
-    amount("interval_spread", "spread of the intervals in percent"),
     share("steady", "intervals within a tenth of the one before"),
     share("loose", "intervals within half or twice the one before"),
 )
@@ -33,7 +32,6 @@ def beat(counts: Row, time: int) -> None:
             counts.loose += abs(log - counts.previous_log) < _LOOSE
         counts.intervals += 1
         counts.log_sum += log
-        counts.log_squares += log * log
         counts.previous_log = log
     counts.previous_start = max(time, 1)
 
@@ -46,10 +44,8 @@ def is_alike(one: float, other: float) -> bool:
 def rhythm_of(counts: Records) -> Columns:
     intervals: Any = counts["intervals"].astype(float)
     mean = ratio(counts["log_sum"], intervals)
-    variance = np.maximum(ratio(counts["log_squares"], intervals) - mean**2, 0)
     return {
         "interval": np.expm1(mean),
-        "interval_spread": 100 * np.sqrt(variance),
         "steady": ratio(counts["steady"], intervals - 1),
         "loose": ratio(counts["loose"], intervals - 1),
     }
