@@ -1,4 +1,4 @@
-"""Generated traffic with unused seeds: attacks unlike those taught, and ordinary work twice over."""
+"""Generated traffic with unused seeds: attacks unlike those taught, and ordinary work."""
 
 from __future__ import annotations
 

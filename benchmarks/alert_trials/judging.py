@@ -67,7 +67,7 @@ def serious(alerts: Iterable[Alert]) -> list[Alert]:
 
 def brief(alerts: Sequence[Alert], most: int = 4) -> str:
     texts = [
-        f"{a.kind}/{a.severity} {a.connection.attacker}>{a.connection.victim}:{a.connection.dest_port}"
+        f"{a.kind}/{a.severity} {a.connection.attacker} > {a.connection.victim}"
         for a in sorted(alerts, key=lambda alert: alert.severity)
     ]
     return "; ".join(texts[:most] + [f"{len(texts) - most} more"] * (len(texts) > most)) or "none"

@@ -69,7 +69,7 @@ class Tally:
         hours = np.column_stack([talks["src_ip"], (talks["start_time"] // _HOUR).astype("u8")])
         hosts = {address_text(row) for row in np.unique(hours[:, :2], axis=0)}
         against = [a for a in alerts if a.connection.attacker in hosts and a.kind != "digest"]
-        self.counts["clean hosts"].update(
-            {"host-days": len(np.unique(hours, axis=0)) / 24, "serious": len(serious(against)), "in all": len(against)}
-        )  # fmt: skip
+        own = self.counts["clean hosts"]
+        own["host-days"] += len(np.unique(hours, axis=0)) / 24
+        own.update({"serious": len(serious(against)), "in all": len(against)})
         return len(against)

@@ -34,8 +34,8 @@ _MISTAKEN_FOR = {
     "dga": ("tunnel",),
 }
 # What a view cannot tell from the other class teaches it nothing. An old password that the sensor
-# cannot compare looks like guessing, and one stream from inside looks like any video. Without its name,
-# a beacon to a named peer looks like any polling.
+# cannot compare looks like guessing, and one stream from inside looks like any video. Without
+# its name, a beacon to a named peer looks like any polling.
 _UNTELLABLE = {
     "guessing": re.compile(r"(stale|renewed)-(smb|ssh|mysql|postgres|pop3s|https).*|stale.* as .*"),
     "beacon": re.compile(r"(dns_beacon|beacon.*(name|named|proxy|addresses)) as logged"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -76,7 +77,8 @@ def training_rows(lessons: Sequence[ProfileLesson], seed: int) -> Memory:
         )
     totals = np.bincount(taught.classes, taught.weights)
     return taught._replace(
-        weights=taught.weights * (np.array([_ORDINARY.get(lessons[0].view, 1.5), 1]) / totals)[taught.classes]
+        weights=taught.weights
+        * (np.array([_ORDINARY.get(lessons[0].view, 1.5), 1]) / totals)[taught.classes]
     )
 
 
@@ -100,7 +102,7 @@ def _worth(lesson: ProfileLesson, rows: Matrix) -> Floats | float:
     if lesson.view != "beacon":
         return 1.0
     if lesson.is_attack:
-        return min(float(lesson.sizes.max()) / _ESTABLISHED, 1.0) ** 0.5
+        return math.sqrt(min(lesson.sizes.max() / _ESTABLISHED, 1.0))
     return np.where(rows[:, FEATURES["beacon"].names.index("is_inside")], _LESSER, 1.0)
 
 

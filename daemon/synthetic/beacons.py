@@ -142,7 +142,10 @@ def beacon_to_dead_controller(scene: Scene) -> None:
 
 
 def web_beacon_to_inside_controller(scene: Scene) -> None:
-    client, service = Client.drawn(scene, scene.insider()), _controller(scene, None, ("http",), scene.victim)
+    client, service = (
+        Client.drawn(scene, scene.insider()),
+        _controller(scene, None, ("http",), scene.victim),
+    )
     with _checking_in(client, scene.victim, longest=120, fewest=15) as times:
         Poller.drawn(client, service).call(times)
 
@@ -151,7 +154,11 @@ def tireless_beacon(scene: Scene) -> None:
     """Hours of quick check-ins. The controller comes and goes, and each failure is tried again."""
     dice, client = scene.dice, Client.drawn(scene, scene.insider())
     service, down = _controller(scene, _maybe_name(scene)), dice.choice((0, 0, 0.5, 0.9, 1, 1))
-    poller, retries, again = Poller.drawn(client, service), dice.choice((None, 0, 2)), dice.choice((0, 0, 2))
+    poller, retries, again = (
+        Poller.drawn(client, service),
+        dice.choice((None, 0, 2)),
+        dice.choice((0, 0, 2)),
+    )
     with _checking_in(client, service.hosts[0], longest=60, fewest=200, most=1500) as times:
         for first in range(0, len(times), 20):
             if not dice.chance(down):

@@ -7,9 +7,7 @@ import numpy as np
 from wirewren.daemon.detection.habits.contacts import contact, mix, seconds_of, visit
 from wirewren.daemon.detection.habits.gains import (
     ANSWER_BYTES,
-    ANSWER_PACKETS,
     SENT_BYTES,
-    SENT_PACKETS,
 )
 from wirewren.daemon.detection.habits.standing import Standing
 from wirewren.daemon.detection.profiles.phrases import every, lasting, many
@@ -130,7 +128,9 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
         if sighting.is_look_up and sighting.is_local and sighting.is_first:
             # A resolver is asked for many domains, and a controller for its own.
             of_server = mix(_NAMES_AT, sighting.destination)
-            is_further = not sighting.to_home and not visit(contact(contacts, mix(of_server, sighting.peer), now), now)
+            is_further = not sighting.to_home and not visit(
+                contact(contacts, mix(of_server, sighting.peer), now), now
+            )
             server = contact(contacts, of_server, now)
             visit(server, now)
             server.note += server.note < 1000 and is_further
@@ -201,7 +201,8 @@ def _describe(seen: Columns) -> str:
     pace = every(seen["interval"]) if seen["even"] > 0.6 else "at uneven intervals"
     what = f"connected {many(seen['connections'], 'time')}, {pace}, to"
     if seen["check_ins"] < 4:
-        what = "kept up a trickle of packets, in one open connection, with"users = "no other host here uses it"
+        what = "kept up a trickle of packets, in one open connection, with"
+    users = "no other host here uses it"
     if seen["users"] > 1:
         users = f"{many(seen['users'], 'host')} here use it"
     return f"For {lasting(seen['duration'])} it {what} {peer}; {users}."

@@ -127,5 +127,5 @@ UPLOADS = View(
         share("answered", "bytes answered for those sent"),
         whether("over_udp", "not over TCP"),
     ),
-    _measure, _describe, floor=8, sure=0.5, idle=HOUR, window=12 * HOUR, pace=5 * MINUTE, limit=1 << 15,
+    _measure, _describe, floor=8, sure=0.5, idle=HOUR, window=12 * HOUR, pace=5 * MINUTE,
 )  # fmt: skip

@@ -199,7 +199,12 @@ def _measure(readings: Readings) -> Columns:
         "failures": counts["unanswered"],
         "held": counts["stalled"],
         "peak": counts["peak"],
-        "lost_rate": ratio(lost, np.where(readings.samples["made_from"], seconds, np.minimum(seconds, readings.seconds + 60))),
+        "lost_rate": ratio(
+            lost,
+            np.where(
+                readings.samples["made_from"], seconds, np.minimum(seconds, readings.seconds + 60)
+            ),
+        ),
         "lost_size": ratio(counts["lost_bytes"], lost),
         "lost_each": ratio(lost, counts["unanswered"]),
         "reply_size": ratio(counts["answered"], connections - counts["unanswered"]),

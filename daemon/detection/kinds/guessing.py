@@ -178,7 +178,10 @@ def _measure(readings: Readings) -> Columns:
         "varied": ratio(np.maximum(counts["new_secrets"], counts["new_accounts"]), tries),
         "alike": is_opaque * ratio(counts["alike"], connections - 1),
         "resized": is_opaque * ratio(counts["resized"], connections - 1),
-        **{name: is_opaque * ratio(counts[name], connections) for name in ("sent", "answered", "lasted")},
+        **{
+            name: is_opaque * ratio(counts[name], connections)
+            for name in ("sent", "answered", "lasted")
+        },
         "in_tls": readings.sightings["protocol"] == AppProtocol.tls,
         "from_inside": readings.sightings["from_home"],
         "connections": connections,

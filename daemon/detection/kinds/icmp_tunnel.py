@@ -50,7 +50,8 @@ SIGNATURE = 1990072
 _REQUESTS, _REPLIES = (8, 128), (0, 129)
 
 _COUNTS = counts_of(
-    f"requests replies unanswered unasked changed resized payload largest last_size {RHYTHM_COUNTS}",
+    f"requests replies unanswered unasked changed resized payload largest last_size "
+    f"{RHYTHM_COUNTS}",
     RHYTHM_WORDS,
 )
 

@@ -1,4 +1,4 @@
-"""Lateral movement: an inside host that newly gets into the administration services of many others."""
+"""Lateral movement: an inside host that newly reaches many others' administration services."""
 
 from __future__ import annotations
 
@@ -91,8 +91,9 @@ def _measure(readings: Readings) -> Columns:
 
 def _describe(seen: Columns) -> str:
     return (
-        f"It opened sessions with the administration services of {many(seen['hosts'], 'inside host')}"
-        f" that were new to it, in {lasting(seen['seconds'])}; in the "
+        f"It opened sessions with the administration services of "
+        f"{many(seen['hosts'], 'inside host')} that were new to it, "
+        f"in {lasting(seen['seconds'])}; in the "
         f"{lasting(seen['history'] * HOUR)} before, it had used those of {round(seen['habit']):,}."
     )
 
