@@ -10,7 +10,7 @@ import numpy as np
 
 from wirewren.feature_extraction.jit import step
 from wirewren.feature_extraction.schema import Opening, Protocol, Row
-from wirewren.feature_extraction.schema.services import SERVICES
+from wirewren.feature_extraction.schema.services import SERVICES, AppProtocol
 
 _IS_TERMINAL = np.isin(SERVICES, ("telnet", "login"))
 
@@ -24,6 +24,12 @@ def is_at_a_terminal(record: Row) -> bool:
 @step(forceinline=True)
 def shows_a_root_shell(record: Row) -> bool:
     return bool(record.root_shell and not is_at_a_terminal(record))
+
+
+@step(forceinline=True)
+def shows_a_bare_shell(record: Row) -> bool:
+    """A command prompt's banner, with no protocol around it that could have asked for a login."""
+    return bool(record.num_shells and record.app_protocol == AppProtocol.unknown)
 
 
 @step(forceinline=True)

@@ -93,6 +93,15 @@ def tries_in(record: Row, sighting: Row) -> tuple[float, float, float]:
 
 
 @step(forceinline=True)
+def part_of(record: Row, logins: int, tries: float) -> float:
+    """Return how many new tries are like so many of a connection's logins.
+
+    A password may show in one record, and its refusal only in the next.
+    """
+    return float(tries * min(logins / max(record.num_login_attempts, 1), 1.0))
+
+
+@step(forceinline=True)
 def _has_lapsed(entry: Row, now: int) -> bool:
     return bool(entry.guesses == 0 or now - entry.latest >= MEMORY)
 

@@ -49,7 +49,7 @@ _REAL = (16, 8)  # of ordinary work, and of attacks
 _ORDINARY = {"scan": 1.3, "guessing": 1.0, "flood": 2.0, "beacon": 2.5, "paths": 2.0}
 _ESTABLISHED = 64  # check-ins
 _LESSER = 0.2
-_REMEMBERED = 4000  # rows that the model keeps for `learn`
+_REMEMBERED = 3000  # rows that the model keeps for `learn`
 
 
 def training_rows(lessons: Sequence[ProfileLesson], seed: int) -> Memory:

@@ -19,6 +19,7 @@ from wirewren.feature_extraction.schema import CONTEXT_FEATURES
 from wirewren.feature_extraction.schema.table import RecordTable
 from wirewren.models.ensemble.classifier import Progress
 from wirewren.models.model import Model
+from wirewren.models.numeric.arrays import Floats
 from wirewren.models.settings import FLOW_NAMES, PRESETS, Recipe, Settings
 from wirewren.models.training import train_model
 
@@ -36,7 +37,7 @@ KDD_FILE = "kdd/kddcup.data_10_percent.gz"
 # Never trained on, so that the tests of the shipped model are of traffic that it has not seen.
 KEPT_OUT = ("attacks/ppa/", "attacks/stopddos/")
 OWN_LAB = "own-lab"
-_ATTACK_WEIGHT, _NORMAL_WEIGHT = 20.0, 5.0
+_ATTACK_WEIGHT, _NORMAL_WEIGHT, _LOOK_ALIKE = 20.0, 5.0, 16.0
 
 
 def training_recordings(data: Path, lab: Path) -> list[Recording]:
@@ -76,7 +77,7 @@ def train_detection(lessons: Lessons, seed: int) -> Model:
         [_table(lesson) for lesson in lessons.of_records],
         Settings(None, SENSOR, FLOWS),
         seed,
-        weights=[_record_weight(lesson) for lesson in lessons.of_records],
+        weights=[_record_weights(lesson) for lesson in lessons.of_records],
         origins=[lesson.publisher for lesson in lessons.of_records],
     )
     return replace(
@@ -88,8 +89,12 @@ def _table(lesson: RecordLesson) -> RecordTable:
     return RecordTable(lesson.records, np.full(len(lesson.records), lesson.label))
 
 
-def _record_weight(lesson: RecordLesson) -> float:
-    """Each attack counts the same, whatever its size; normal traffic by the root of its size."""
+def _record_weights(lesson: RecordLesson) -> Floats | float:
+    """Each attack counts the same, whatever its size; normal traffic by the root of its size.
+
+    A normal record that matches an attack pattern is rare, and is what exploits are told from.
+    """
     if lesson.label.startswith("normal"):
-        return float(_NORMAL_WEIGHT * len(lesson.records) ** -0.5)
+        rarity = np.where(lesson.records["hot"] > 0, _LOOK_ALIKE, 1.0)
+        return np.asarray(rarity * _NORMAL_WEIGHT * len(lesson.records) ** -0.5)
     return _ATTACK_WEIGHT / len(lesson.records)

@@ -9,10 +9,10 @@ from wirewren.daemon.detection.credits import OWNER, fingerprint, row_of
 from wirewren.feature_extraction.jit import step
 from wirewren.feature_extraction.schema import Records, Row
 
-GAINS = 14
+GAINS = 10
 (
     SENT_PACKETS, ANSWER_PACKETS, SENT_BYTES, ANSWER_BYTES, REQUESTS, ERRORS, HOT, ATTEMPTS,
-    REFUSED, ACCEPTED, NEW_ACCOUNTS, OLD_ACCOUNTS, NEW_SECRETS, OLD_SECRETS,
+    REFUSED, ACCEPTED,
 ) = range(GAINS)  # fmt: skip
 OPEN_CONNECTION = np.dtype([*OWNER, ("totals", "f4", GAINS)])
 
@@ -24,8 +24,6 @@ def _fill(record: Row, totals: NDArray[np.float32]) -> None:
     totals[REQUESTS], totals[ERRORS] = record.requests, record.error_replies
     totals[HOT], totals[ATTEMPTS] = record.hot, record.num_login_attempts
     totals[REFUSED], totals[ACCEPTED] = record.num_failed_logins, record.num_accepted_logins
-    totals[NEW_ACCOUNTS], totals[OLD_ACCOUNTS] = record.new_accounts, record.repeated_accounts
-    totals[NEW_SECRETS], totals[OLD_SECRETS] = record.new_secrets, record.repeated_secrets
 
 
 @step(forceinline=True)

@@ -32,6 +32,7 @@ _ESCALATION = Technique(
     "T1068", "Exploitation_for_Privilege_Escalation", "TA0004", "Privilege_Escalation"
 )
 _WORDLIST = Technique("T1595.003", "Wordlist_Scanning", "TA0043", "Reconnaissance")
+_COMMANDS = Technique("T1059.003", "Windows_Command_Shell", "TA0002", "Execution")
 _CONTROL = "TA0011", "Command_and_Control"
 _CHECK_IN = Technique("T1071", "Application_Layer_Protocol", *_CONTROL)
 _OVER_DNS = Technique("T1071.004", "DNS", *_CONTROL)
@@ -83,6 +84,10 @@ KINDS = (
             Signature(
                 root.SHELL, "Root access gained or attempted", _ADMIN, 1, 1, _ESCALATION,
                 fact="The connection shows a shell that runs as root.",
+            ),
+            Signature(
+                root.BARE_SHELL, "Command shell without a login", _ADMIN, 1, 1, _COMMANDS,
+                fact="It carries a Windows command prompt, with no protocol around it.",
             ),
         ),
         find=root.find,

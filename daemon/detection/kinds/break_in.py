@@ -6,7 +6,6 @@ import numpy as np
 
 from wirewren.daemon.detection import logins
 from wirewren.daemon.detection.findings import Findings, Observations, add_success
-from wirewren.daemon.detection.habits.gains import OLD_ACCOUNTS, OLD_SECRETS
 from wirewren.feature_extraction.jit import step
 from wirewren.feature_extraction.jit.hashing import NONE
 from wirewren.feature_extraction.jit.intrinsics import signed
@@ -42,7 +41,7 @@ def _guesses_in(seen: Observations, record: Row, sighting: Row, refused: float) 
     slot = logins.find(seen.logins, record, logins.SERVICE)
     if slot == NONE:
         return refused
-    stale = min(sighting.gains[OLD_SECRETS], sighting.gains[OLD_ACCOUNTS], refused)
+    stale = logins.part_of(record, min(record.repeated_secrets, record.repeated_accounts), refused)
     # Where its password cannot be compared, it shows by having worked, and by its slow pace.
     is_polling = record.sensor_time - seen.logins.entries[slot]["latest"] > POLLING
     return refused - max(stale, min(refused, 1.0) * (is_polling and sighting.had_login))

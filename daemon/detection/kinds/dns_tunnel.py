@@ -76,7 +76,7 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
                 counts[slot]["visited"] += 1
             continue
         name, is_masked = _name_of(record)
-        if not (sighting.is_look_up and (record.subdomain_length or is_masked)):
+        if not (sighting.is_look_up and record.subdomain_length):
             continue
         slot = enter(table, key, signed(0), batch, number)
         own: Row = counts[slot]

@@ -216,7 +216,10 @@ def _measure(readings: Readings) -> Columns:
         "from_inside": readings.sightings["from_home"],
         "connections": np.where(is_lost, counts["unanswered"], connections),
         "packets": np.where(is_lost, lost, counts["packets"]),
-        "attackers": counts["strangers"] * (heads["subject"] == _HOST),
+        "attackers": np.where(
+            is_lost, np.minimum(counts["strangers"], counts["sources"]), counts["sources"]
+        )
+        * (heads["subject"] == _HOST),
         "victims": counts["victims"],
         "signature": np.where(is_lost, FLOOD, EXHAUSTION),
         "does_harm": (let_down >= _FEWEST_LET_DOWN) & (2 * let_down >= counts["regulars"]),

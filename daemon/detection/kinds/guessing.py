@@ -11,10 +11,6 @@ from wirewren.daemon.detection.habits.gains import (
     ACCEPTED,
     ANSWER_BYTES,
     ATTEMPTS,
-    NEW_ACCOUNTS,
-    NEW_SECRETS,
-    OLD_ACCOUNTS,
-    OLD_SECRETS,
     SENT_BYTES,
 )
 from wirewren.daemon.detection.kinds import break_in
@@ -92,10 +88,10 @@ def _add(
     own.refused += refused
     own.hidden += hidden
     own.blind += blind
-    own.new_accounts += gains[NEW_ACCOUNTS]
-    own.old_accounts += gains[OLD_ACCOUNTS]
-    own.new_secrets += gains[NEW_SECRETS]
-    own.old_secrets += gains[OLD_SECRETS]
+    own.new_accounts += logins.part_of(record, record.new_accounts, refused + hidden)
+    own.old_accounts += logins.part_of(record, record.repeated_accounts, refused + hidden)
+    own.new_secrets += logins.part_of(record, record.new_secrets, refused + hidden)
+    own.old_secrets += logins.part_of(record, record.repeated_secrets, refused + hidden)
     own.sent += min(gains[SENT_BYTES], 1 << 16)
     own.answered += min(gains[ANSWER_BYTES], 1 << 16)
     # A connection counts with its first try, which need not be in its first record.

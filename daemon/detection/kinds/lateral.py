@@ -90,11 +90,11 @@ def _measure(readings: Readings) -> Columns:
 
 
 def _describe(seen: Columns) -> str:
+    before = f"those of {many(seen['habit'], 'host')}" if seen["habit"] else "none"
     return (
-        f"It opened sessions with the administration services of "
-        f"{many(seen['hosts'], 'inside host')} that were new to it, "
-        f"in {lasting(seen['seconds'])}; in the "
-        f"{lasting(seen['history'] * HOUR)} before, it had used those of {round(seen['habit']):,}."
+        f"In {lasting(seen['seconds'])} it opened sessions with the administration services of "
+        f"{many(seen['hosts'], 'inside host')} that were new to it; in the "
+        f"{lasting(seen['history'] * HOUR)} before, it had used {before}."
     )
 
 

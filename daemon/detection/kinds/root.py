@@ -7,7 +7,7 @@ from wirewren.daemon.detection.findings import Findings, Observations, add_succe
 from wirewren.feature_extraction.jit import kernel
 from wirewren.feature_extraction.schema import Row
 
-SHELL = 1990031
+SHELL, BARE_SHELL = 1990031, 1990032
 _BY_SU = 2  # who gave `su` the password has not broken in
 
 
@@ -20,3 +20,5 @@ def find(seen: Observations, findings: Findings) -> None:
         is_unearned = record.root_shell and is_known_attack and record.su_attempted != _BY_SU
         if is_unearned or facts.shows_a_root_shell(record):
             add_success(findings, number, SHELL)
+        elif facts.shows_a_bare_shell(record):
+            add_success(findings, number, BARE_SHELL)

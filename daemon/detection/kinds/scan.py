@@ -17,6 +17,7 @@ from wirewren.daemon.detection.profiles.table import (
     enter,
     grow,
     look_up,
+    start_over,
 )
 from wirewren.daemon.detection.profiles.view import (
     DAY,
@@ -37,7 +38,7 @@ from wirewren.daemon.detection.profiles.view import (
 from wirewren.feature_extraction.jit import kernel, step
 from wirewren.feature_extraction.jit.hashing import NONE
 from wirewren.feature_extraction.jit.intrinsics import signed
-from wirewren.feature_extraction.schema import ConnState, Opening, Protocol, Records, Row
+from wirewren.feature_extraction.schema import SECOND, ConnState, Opening, Protocol, Records, Row
 from wirewren.feature_extraction.schema.services import AppProtocol
 
 TOPICS = (
@@ -47,13 +48,15 @@ TOPICS = (
     Topic("targets of a subnet", About.attackers),
 )
 _PORTS, _HOSTS, _ANY, _SHARED = range(len(TOPICS))
+_BREAK = 30 * SECOND
 _SHARED_KEY = 0x5CA9
+_FEWEST_SOURCES = 4  # of a shared scan
 _BEYOND_DOUBT = 2000  # targets, of which nine in ten failed
 
 _COUNTS = counts_of(
     "targets unnamed failed silent opened odd empty outside known_ports spoken near steps "
     "alike same_source_port retried hosts sources revisits run longest_run sent answered last_size",
-    "last_address last_ports",
+    "last_address last_ports last_time",
 )
 
 
@@ -97,11 +100,16 @@ def _add(
     sighting: Row = batch.sightings[number]
     slot = enter(table, key, topic, batch, number)
     own: Row = counts[slot]
+    # What a source did some time ago, and that mostly worked, would only dilute a scan.
+    now = batch.records[number]["sensor_time"]
+    if 2 * own.failed < own.targets and now - own.last_time > _BREAK:
+        start_over(table, slot, batch, number)
+    own.last_time = now
     _count_target(own, batch.records[number], sighting)
     size = own.unnamed
     if topic == _SHARED:
         own.sources += sighting.source_last < seconds_of(table.heads[slot]["since"])
-        size = min(size, 2 * own.sources)
+        size = size if 16 * own.sources >= size and own.sources >= _FEWEST_SOURCES else 0
     if (
         batch.records[number]["failed"] or 2 * own.failed < own.unnamed
     ):  # the sample must be typical

@@ -69,13 +69,15 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
         owner = contact(batch.habits.inside, mix(_OWNER, sighting.source), now)
         silence, mark = now - signed(owner.last), machine >> 8 & 0xFFFF
         is_taken = owner.note != mark and silence < _ABANDONED and owner.last > 0
-        # What a machine says unasked does not make an address its own.
+        # An address is a machine's own if it is the first that it used, and not unasked.
         is_unasked = record.opening == Opening.unsolicited
-        if not is_taken and not (is_unasked and owner.note != mark):
+        is_claimable = not is_taken and not (is_unasked and owner.note != mark)
+        if is_claimable and (head.is_fresh or not head.lasting):
+            head.lasting = address
+        is_borrowed = head.lasting != 0 and address != head.lasting
+        if is_claimable and not is_borrowed:
             owner.note = mark
             visit(owner, now)
-            head.lasting = head.lasting or address
-        is_borrowed = head.lasting != 0 and address != head.lasting
         if not (is_taken or is_unasked or is_borrowed):
             continue
         own.contested += is_taken and own.taken > 0 and owner.last > seconds_of(head.since)

@@ -165,6 +165,18 @@ def _begin_window(table: ProfileTable, slot: int, record: Row) -> None:
 
 
 @step()
+def start_over(table: ProfileTable, slot: int, batch: Counting, number: int) -> None:
+    """End a profile's window, and begin the next with this record."""
+    head: Row = table.heads[slot]
+    record: Row = batch.records[number]
+    if head.timer:
+        _read_by_timer(table, signed(head.timer) - 1, record.sensor_time, number)
+    head.windows = min(head.windows + 1, _WINDOWS_AVERAGED)
+    head.usual += (head.size - head.usual) / head.windows
+    _begin_window(table, slot, record)
+
+
+@step()
 def look_up(table: ProfileTable, fingerprint: int, batch: Counting, number: int) -> int:
     """Return the slot of a profile that a record adds to, or NONE."""
     table.key[0] = fingerprint
@@ -177,11 +189,7 @@ def look_up(table: ProfileTable, fingerprint: int, batch: Counting, number: int)
     now, settings = record.sensor_time, table.settings
     head.is_fresh = False
     if now - head.latest > settings.idle or now - head.since >= settings.window:
-        if head.timer:
-            _read_by_timer(table, signed(head.timer) - 1, now, number)
-        head.windows = min(head.windows + 1, _WINDOWS_AVERAGED)
-        head.usual += (head.size - head.usual) / head.windows
-        _begin_window(table, slot, record)
+        start_over(table, slot, batch, number)
     head.latest, head.end_time = now, max(head.end_time, record.end_time)
     return slot
 
