@@ -23,6 +23,11 @@ def admitted(records: Records, site: Site) -> Records:
     return records
 
 
+def need_verdicts(records: Records) -> NDArray[np.bool_]:
+    """Say which records may show an exploit or a shell. The other kinds show in profiles."""
+    return np.asarray((records["hot"] | records["num_compromised"] | records["root_shell"]) > 0)
+
+
 @step(forceinline=True)
 def _is_a_working_tunnel(record: Row) -> bool:
     """What a mirror or an overlay carries is judged in its place. Teredo's sender is anyone."""

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+
 from wirewren.daemon.alerts.alert import Alert
 from wirewren.daemon.alerts.compose import compose
-from wirewren.daemon.detection.admission import admitted
+from wirewren.daemon.detection.admission import admitted, need_verdicts
 from wirewren.daemon.detection.episodes.correlator import Correlator, Report
 from wirewren.daemon.detection.episodes.table import MAX_EPISODES
 from wirewren.daemon.detection.kinds import KINDS
@@ -16,7 +18,7 @@ from wirewren.daemon.detection.profiler import judging_by
 from wirewren.daemon.detection.site import Site
 from wirewren.daemon.scorer.ensembles import taught_in, with_shipped_ensembles
 from wirewren.feature_extraction.schema import Records
-from wirewren.models.ensemble.scoring import Verdicts
+from wirewren.models.ensemble.scoring import VERDICT, Verdicts
 from wirewren.models.model import Model
 
 
@@ -69,7 +71,13 @@ class Scorer:
         yield from self.finish()
 
     def feed(self, records: Records) -> list[Alert]:
-        return self.correlate(*self.judge(records))
+        """Unlike `judge`, this spends no time on verdicts that no alert can depend on."""
+        records = admitted(records, self.site)
+        chosen = np.flatnonzero(need_verdicts(records) | any(self.correlator.taught))
+        verdicts = np.zeros(len(records), VERDICT)
+        if len(chosen):
+            verdicts[chosen] = self.model.score(records.take(chosen))
+        return self.correlate(records, verdicts)
 
     def judge(self, records: Records) -> tuple[Records, Verdicts]:
         """Return the records that are to be judged, with their verdicts."""

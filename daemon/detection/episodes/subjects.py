@@ -8,9 +8,17 @@ from wirewren.daemon.detection.ends import Ends, ends_of
 from wirewren.daemon.detection.episodes import distinct
 from wirewren.daemon.detection.episodes.gathering import answers_a_known_attack
 from wirewren.daemon.detection.episodes.table import GROUP, KIND, EpisodeTable, Stage, find, set_key
-from wirewren.daemon.detection.habits.contacts import DAY, MEMORY, contact, mix, seconds_of, visit
+from wirewren.daemon.detection.habits.contacts import (
+    DAY,
+    MEMORY,
+    MOST_VISITS,
+    contact,
+    mix,
+    seconds_of,
+    visit,
+)
 from wirewren.daemon.detection.habits.home import network_of
-from wirewren.daemon.detection.habits.sightings import is_answer
+from wirewren.daemon.detection.habits.sightings import is_answer, port_of
 from wirewren.daemon.detection.profiles.view import About
 from wirewren.feature_extraction.jit import step
 from wirewren.feature_extraction.jit.hashing import NONE
@@ -19,6 +27,7 @@ from wirewren.feature_extraction.schema import Row
 
 PEERS_A_DAY = 3  # with an alert each, for one host and kind. Any more share one
 GROWTH = 4  # of what a profile counts in a day, beyond which it is no longer the habit that it was
+CUSTOMARY = 2  # alerts in doubt for one port or peer, after which the rest are no news
 _NETWORK, _OTHER_PEERS = -1, -2  # groups
 _GROUPS = 3  # that one source may have of a kind, apart from those of its peers
 _FEW_SOURCES = 8  # of a flood, which may then be one host and the clients that it shuts out
@@ -137,7 +146,7 @@ def _is_a_habit(table: EpisodeTable, suspicion: Row, has_alert: bool) -> bool:
     now = seconds_of(suspicion.time)
     daily = suspicion.size * DAY / max(now - seconds_of(suspicion.since), DAY)
     size = signed(_STEPS * math.log2(1 + daily))
-    known = contact(table.habits, suspicion.profile, now)
+    known = contact(table.habits, mix(suspicion.profile, suspicion.subnet), now)
     is_known = known.visits and now - signed(known.last) < MEMORY
     if is_known and not has_alert and size <= known.note + _STEPS * math.log2(GROWTH):
         return True
@@ -145,6 +154,24 @@ def _is_a_habit(table: EpisodeTable, suspicion: Row, has_alert: bool) -> bool:
         size = signed(_STEPS * math.log2(1 + suspicion.size))
     visit(known, now)
     known.note = max(signed(known.note), size)
+    return False
+
+
+@step(forceinline=True)
+def _is_a_custom(table: EpisodeTable, suspicion: Row, sample: Row) -> bool:
+    """What the models doubt, and other hosts here have been reported for, is the site's way.
+
+    A clear attack is never excused like this, or an outbreak would hide behind its first hosts.
+    """
+    if not (suspicion.is_in_doubt and suspicion.from_home):
+        return False
+    now, size = seconds_of(suspicion.time), min(signed(suspicion.size), MOST_VISITS)
+    what = suspicion.peer if suspicion.about == About.pair else port_of(sample)
+    custom = contact(table.habits, mix(signed(suspicion.layout), what), now)
+    if custom.visits >= CUSTOMARY and size <= GROWTH * signed(custom.note):
+        return True
+    visit(custom, now)
+    custom.note = max(signed(custom.note), size)
     return False
 
 
@@ -173,7 +200,8 @@ def set_key_of_suspicion(table: EpisodeTable, suspicion: Row, kind: int, sample:
     if is_one_more and _peers_of(table, suspicion, kind).note >= PEERS_A_DAY:
         table.key[GROUP], is_one_more = _OTHER_PEERS, False
         has_alert = _alerted_slot(table) != NONE
-    if _is_a_habit(table, suspicion, has_alert):
+    is_usual = _is_a_habit(table, suspicion, has_alert)
+    if is_usual or (not has_alert and _is_a_custom(table, suspicion, sample)):
         table.state.habitual += 1
         return False
     if suspicion.about == About.attackers or suspicion.about == About.victims:

@@ -43,8 +43,8 @@ from wirewren.feature_extraction.schema.services import AppProtocol
 
 TOPICS = (
     Topic("ports of one host"),
-    Topic("hosts on one port"),
-    Topic("any targets"),
+    Topic("hosts on one port", may_be_a_habit=True),
+    Topic("any targets", may_be_a_habit=True),
     Topic("targets of a subnet", About.attackers),
 )
 _PORTS, _HOSTS, _ANY, _SHARED = range(len(TOPICS))
@@ -185,6 +185,7 @@ def _measure(readings: Readings) -> Columns:
     counts, topics = readings.counts, readings.heads["subject"]
     targets, protocols = counts["targets"], readings.samples["protocol_type"]
     is_of_hosts = (protocols == Protocol.icmp) | (protocols == Protocol.arp)
+    high, low = readings.samples["dest_ip"].T
     is_sweeping = (topics <= _HOSTS) & (counts["unnamed"] >= _BEYOND_DOUBT)
     return {
         **{field.name: ratio(counts[field.name], targets) for field in _SHARES},
@@ -205,6 +206,7 @@ def _measure(readings: Readings) -> Columns:
         "ports": np.where(topics == _PORTS, targets, 0),
         # Looking for hosts and looking for services are different steps, often minutes apart.
         "group": is_of_hosts,
+        "subnet": (high ^ low >> 8).view(np.int64),
         "is_extreme": is_sweeping & (counts["failed"] >= 0.9 * targets),
     }
 

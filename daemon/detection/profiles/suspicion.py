@@ -14,12 +14,24 @@ from wirewren.models.ensemble.evidence import DETECTORS
 MOST_FEATURES = 40
 TOTALS = ("connections", "packets", "refused_logins")
 DISTINCT_TOTALS = ("attackers", "victims", "ports")
-_GIVEN = (*TOTALS, *DISTINCT_TOTALS, "group", "signature", "address", "is_extreme", "does_harm")
+_GIVEN = (
+    *TOTALS,
+    *DISTINCT_TOTALS,
+    "group",
+    "subnet",
+    "signature",
+    "address",
+    "is_extreme",
+    "does_harm",
+)
 
 SUSPICION = np.dtype(
     [
         ("address", "2u8"),  # the attacker's
-        *((name, "i8") for name in ("time", "place", "profile", "since", "peer", "group")),
+        *(
+            (name, "i8")
+            for name in ("time", "place", "profile", "since", "peer", "group", "subnet")
+        ),
         *((name, "i8") for name in ("start_time", "end_time", *TOTALS, *DISTINCT_TOTALS)),
         ("features", "f4", MOST_FEATURES),
         ("size", "f4"),

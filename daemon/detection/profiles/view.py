@@ -60,7 +60,8 @@ class View:
 
     `measure` gives the features by name. It may add the totals `connections`, `packets`,
     `refused_logins`, `attackers`, `victims` and `ports`, and any of these, for each reading:
-    `group`, to keep a subject's episodes apart; `signature`; `address`, if the sample's is not the
+    `group`, to keep a subject's episodes apart; `signature`; `subnet`, to keep its habits apart;
+    `address`, if the sample's is not the
     attacker's; `is_extreme`, which no model may overrule; and `does_harm`.
     """
 
