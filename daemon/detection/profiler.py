@@ -37,7 +37,10 @@ def judging_by(judges: Mapping[str, Judge]) -> Judging:
     def judge(view: View, readings: Readings, columns: Columns) -> Verdicts:
         if (own := judges.get(view.name)) is None:
             return np.zeros(len(readings.heads), VERDICT)
-        return own.ensemble.score(own.features.rows_of(columns))
+        verdicts = own.ensemble.score(own.features.rows_of(columns))
+        # At a large site something is always unlike the training data. A method must name it.
+        verdicts["class"][verdicts["novelty_only"]] = 0
+        return verdicts
 
     return judge
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,9 +47,11 @@ _EARLIEST = 16  # of an attack, readings this many times smaller than its larges
 # Recordings together weigh as much as generated instances, but one is worth at most so many.
 _REAL = (16, 8)  # of ordinary work, and of attacks
 # All ordinary work weighs this much beside all attacks: more where attacks often look like it.
-_ORDINARY = {"scan": 1.3, "guessing": 1.0, "flood": 2.0, "beacon": 2.5, "paths": 2.0}
+_ORDINARY = {"scan": 1.3, "guessing": 1.0, "flood": 2.0, "beacon": 4.0, "paths": 2.0}
 _ESTABLISHED = 64  # check-ins
 _LESSER = 0.2
+# Every site has much that resembles these, so a narrow verdict is more often wrong than right.
+_EVERYDAY, _THRESHOLD = ("scan", "flood", "guessing", "beacon"), 0.6
 _REMEMBERED = 3000  # rows that the model keeps for `learn`
 
 
@@ -91,6 +94,7 @@ def train_view(name: str, lessons: Sequence[ProfileLesson], seed: int) -> Judge:
         ensemble, parameters = fit_ensemble(
             FEATURES[name], PARAMETERS, taught, seed, lambda *_: None
         )
+    ensemble = replace(ensemble, threshold=_THRESHOLD * (name in _EVERYDAY))
     return Judge(FEATURES[name], ensemble, parameters, dict(counts), memory, classes)
 
 

@@ -86,6 +86,30 @@ def scattered_worm(scene: Scene) -> None:
     _run("worm", scanner, targets, _times(dice, count, 1 / 60, 2000))
 
 
+def device_worm(scene: Scene) -> None:
+    """An infected gadget tries a few ports on random addresses, through its own TCP stack."""
+    dice, scene.attacker = scene.dice, scene.insider()
+    scanner = Scanner(scene, scene.attacker, connects=True, retries=dice.randint(0, 3))
+    scanner.filtered_share, scanner.open_share = dice.uniform(0.9, 1), dice.uniform(0, 0.01)
+    ports = [dice.port(SWEPT_PORTS, 0.4) for _ in range(dice.count(1, 6))]
+    count = dice.size(60, 1000, least=40, most=3000)
+    targets = [(scene.outside(), dice.choice(ports)) for _ in range(count)]
+    _run("worm", scanner, targets, _times(dice, count, 1 / 20, 50))
+
+
+def glancing_sweep(scene: Scene) -> None:
+    """A sweep of the whole Internet meets only a few of a small site's addresses."""
+    dice, scene.attacker = scene.dice, scene.outside()
+    scanner, port = _tool(scene, 0.05)
+    hosts = dice.sample(scene.subnet() + scene.subnet(), dice.size(8, 20, least=7, most=60))
+    _run(
+        "host sweep",
+        scanner,
+        [(host, port) for host in hosts],
+        _times(dice, len(hosts), 1 / 900, 20),
+    )
+
+
 def open_port_sweep(scene: Scene) -> None:
     """Nearly every host has the port open, so few probes fail."""
     dice, scanner = scene.dice, Scanner.drawn(scene, open_share=0)
@@ -204,7 +228,7 @@ def one_sided_path_scan(scene: Scene) -> None:
 
 SCENARIOS = by_name(
     any_port_sweep, patient_sweep, any_pace_port_scan, patient_port_scan, scattered_worm,
-    open_port_sweep, open_port_scan,
+    open_port_sweep, open_port_scan, device_worm, glancing_sweep,
     shared_scan, arp_sweep, ip_protocol_scan, web_path_scan, kept_alive_path_scan,
     one_sided_path_scan,
 )  # fmt: skip

@@ -41,14 +41,14 @@ def shipped():
     return load_model(SHIPPED_MODEL)
 
 
-def flagging(about=OF_ONE_HOST, novel=False, **sizes):
+def flagging(about=OF_ONE_HOST, **sizes):
     """A judge that flags every reading of the named views from a size."""
 
     def judge(view, readings, columns):
         verdicts = np.zeros(len(readings.heads), VERDICT)
         is_meant = np.take([topic.about in about for topic in view.topics], columns["topic"])
         verdicts["class"] = is_meant & (readings.heads["size"] >= sizes.get(view.name, np.inf))
-        verdicts["svm"], verdicts["novelty_only"] = verdicts["class"] * (not novel), novel
+        verdicts["svm"] = verdicts["class"]
         return verdicts
 
     return judge

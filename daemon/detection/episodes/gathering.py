@@ -279,7 +279,6 @@ def add_suspicion(
     episode.does_harm |= suspicion.does_harm
     episode.is_in_doubt = suspicion.is_in_doubt and (episode.is_in_doubt or episode.findings == 1)
     episode.verdicts += 1
-    episode.only_novel += suspicion.only_novel
     for at in range(len(episode.agreed)):
         episode.agreed[at] += suspicion.agreed[at]
     kept: Row = table.suspicions[slot]

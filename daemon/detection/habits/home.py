@@ -16,7 +16,7 @@ from wirewren.feature_extraction.schema import Records, Row
 
 _NETWORKS = 16  # whose clients a server has had
 _CLIENTS_SHARE = 4  # a client needs a quarter as many, if it does what every client does
-_EVERYDAY_PORTS = (53, 80, 123, 443)
+EVERYDAY_PORTS = (53, 80, 123, 443)
 _HOME, _CANDIDATE = 1, 2
 
 
@@ -43,7 +43,7 @@ def is_learned(homes: Records, address: NDArray[np.uint64]) -> bool:
 @step()
 def learn(homes: Records, contacts: Records, record: Row, now: int) -> None:
     """Take in a conversation of which neither end is known to be at home."""
-    is_everyday = record.dest_port in _EVERYDAY_PORTS
+    is_everyday = record.dest_port in EVERYDAY_PORTS
     for own, other, credit in (
         (record.src_ip, record.dest_ip, _CLIENTS_SHARE * is_everyday),
         (record.dest_ip, record.src_ip, 1),

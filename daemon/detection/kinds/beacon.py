@@ -55,6 +55,7 @@ from wirewren.feature_extraction.schema import (
 from wirewren.feature_extraction.schema.services import AppProtocol
 
 OUTSIDE, INSIDE = 1990061, 1990062
+_FEWEST_TIMED = 4  # check-ins. With fewer, the beat is within one connection
 _SAME_CHECK_IN = SECOND // 2
 _FELLOWS, _NAMES_AT = 0xBEAC, 0xBEAD
 
@@ -186,6 +187,7 @@ def _measure(readings: Readings) -> Columns:
         "even": np.minimum(ratio(rhythm["interval"] * counts["intervals"], 1000 * seconds), 1),
         "is_inside": is_inside,
         "connections": connections,
+        "is_in_doubt": counts["check_ins"] < _FEWEST_TIMED,  # remote support tools do that too
         "signature": np.where(is_inside, INSIDE, OUTSIDE),
     }
 
@@ -200,7 +202,7 @@ def _describe(seen: Columns) -> str:
     )
     pace = every(seen["interval"]) if seen["even"] > 0.6 else "at uneven intervals"
     what = f"connected {many(seen['connections'], 'time')}, {pace}, to"
-    if seen["check_ins"] < 4:
+    if seen["check_ins"] < _FEWEST_TIMED:
         what = "kept up a trickle of packets, in one open connection, with"
     users = "no other host here uses it"
     if seen["users"] > 1:

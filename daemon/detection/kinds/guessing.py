@@ -43,7 +43,7 @@ from wirewren.daemon.detection.profiles.view import (
 from wirewren.feature_extraction.jit import kernel, step
 from wirewren.feature_extraction.jit.hashing import NONE
 from wirewren.feature_extraction.jit.intrinsics import signed
-from wirewren.feature_extraction.schema import Records, Row
+from wirewren.feature_extraction.schema import NameSource, Records, Row
 from wirewren.feature_extraction.schema.services import AppProtocol
 
 TOPICS = (
@@ -69,7 +69,8 @@ def _tries_in(record: Row, sighting: Row) -> tuple[float, float, float]:
     refused, hidden, blind = logins.tries_in(record, sighting)
     is_lone = record.app_protocol == AppProtocol.tls and 1 <= record.requests <= 2
     is_lone = is_lone and record.final and not (record.revision or record.num_login_attempts)
-    return refused, hidden, 1.0 if is_lone and sighting.to_home else blind
+    is_ours = sighting.to_home and not (record.name_source == NameSource.proxy or record.made_from)
+    return refused, hidden, 1.0 if is_lone and is_ours else blind
 
 
 @step()
@@ -132,7 +133,9 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
             mix(sighting.source, signed(sighting.protocol)),
             mix(sighting.destination, sighting.port),
         )
-        for topic in range(1 if blind and sighting.protocol == AppProtocol.tls else len(keys)):
+        # If many of our hosts fail at one outside service, that is its fault or theirs.
+        topics = _SERVICE if sighting.from_home and not sighting.to_home else len(keys)
+        for topic in range(1 if blind and sighting.protocol == AppProtocol.tls else topics):
             if is_try:
                 slot = enter(table, keys[topic], topic, batch, number)
                 is_new |= topic == _PAIR and counts[slot]["tries"] == 0
@@ -232,7 +235,7 @@ TRIES = View(
         whether("from_inside", "the source is inside"),
         *_SHARES,
     ),
-    _measure, _describe, floor=7, idle=HOUR, window=DAY, pace=MINUTE, limit=1 << 14,
+    _measure, _describe, floor=7, sure=1.5, idle=HOUR, window=DAY, pace=MINUTE, limit=1 << 14,
 )  # fmt: skip
 
 

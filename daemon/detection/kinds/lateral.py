@@ -42,7 +42,8 @@ _IS_ADMINISTRATION = np.isin(
     list(AppProtocol.__members__), ("ssh", "smb", "rdp", "vnc", "telnet", "rlogin", "rsh")
 )
 _MANAGEMENT_PORTS = (135, 5985, 5986)  # Windows RPC and WinRM, which no parser names
-_HABIT, _REACHED = 0x1A7, 0x1A8
+_HABIT, _REACHED, _USERS = 0x1A7, 0x1A8, 0x1A9
+_MANY = 8  # users of one host's administration services
 
 _COUNTS = counts_of("hosts connections refused sent habit")
 
@@ -61,6 +62,11 @@ def _count(batch: Counting, table: ProfileTable, counts: Records) -> None:
         now = seconds_of(record.sensor_time)
         pair = mix(mix(_REACHED, sighting.source), sighting.destination)
         is_new = not visit(contact(contacts, pair, now), now)
+        server = contact(contacts, mix(_USERS, sighting.destination), now)
+        visit(server, now)
+        if server.note >= _MANY:  # such as a file server, which any host may turn to
+            continue
+        server.note += is_new
         slot = enter(table, sighting.source, signed(0), batch, number)
         own: Row = counts[slot]
         reached = contact(contacts, mix(_HABIT, sighting.source), now)

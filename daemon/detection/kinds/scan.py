@@ -6,7 +6,7 @@ import numpy as np
 
 from wirewren.daemon.detection.findings import Findings, Observations, add_context
 from wirewren.daemon.detection.habits.contacts import contact, mix, seconds_of, visit
-from wirewren.daemon.detection.habits.home import network_of
+from wirewren.daemon.detection.habits.home import EVERYDAY_PORTS, network_of
 from wirewren.daemon.detection.habits.sightings import is_answer
 from wirewren.daemon.detection.profiles.phrases import lasting, many
 from wirewren.daemon.detection.profiles.table import (
@@ -54,7 +54,7 @@ _FEWEST_SOURCES = 4  # of a shared scan
 _BEYOND_DOUBT = 2000  # targets, of which nine in ten failed
 
 _COUNTS = counts_of(
-    "targets unnamed failed silent opened odd empty outside known_ports spoken near steps "
+    "targets unnamed failed silent opened odd empty outside known_ports everyday spoken near steps "
     "alike same_source_port retried hosts sources revisits run longest_run sent answered last_size",
     "last_address last_ports last_time",
 )
@@ -76,6 +76,7 @@ def _count_target(counts: Row, record: Row, sighting: Row) -> None:
     counts.empty += record.src_bytes == 0 or (failed and is_tcp)
     counts.outside += not sighting.to_home
     counts.known_ports += record.known_port
+    counts.everyday += record.dest_port in EVERYDAY_PORTS
     counts.spoken += record.app_protocol != AppProtocol.unknown or (
         sighting.is_on_its_port and not is_tcp
     )
@@ -170,6 +171,7 @@ _SHARES = (
     share("empty", "attempts that carried no data"),
     share("outside", "targets outside the site"),
     share("known_ports", "ports of common services"),
+    share("everyday", "ports of the web, DNS or NTP"),
     share("spoken", "attempts in a known protocol"),
     share("near", "targets in the subnet of the one before"),
     share("steps", "targets next in order to the one before"),
@@ -246,7 +248,7 @@ TARGETS = View(
         whether("from_inside", "the source is inside"),
         *_SHARES,
     ),
-    _measure, _describe, floor=6, sure=1.5, idle=2 * HOUR, window=DAY, pace=MINUTE, limit=1 << 16,
+    _measure, _describe, floor=6, sure=1.8, idle=2 * HOUR, window=DAY, pace=MINUTE, limit=1 << 16,
 )  # fmt: skip
 
 

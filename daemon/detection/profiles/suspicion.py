@@ -39,7 +39,7 @@ SUSPICION = np.dtype(
         ("layout", "u4"),  # of `features`; 0 in an episode that has no suspicion
         ("agreed", "u1", len(DETECTORS)),
         ("about", "u1"),
-        *((name, "?") for name in ("may_be_a_habit", "is_extreme", "does_harm", "only_novel")),
+        *((name, "?") for name in ("may_be_a_habit", "is_extreme", "does_harm")),
         ("is_in_doubt", "?"),
         ("from_home", "?"),
         ("to_home", "?"),
@@ -83,8 +83,6 @@ def suspicions_of(
     rows["to_home"] = np.where(backwards, sightings["from_home"], sightings["to_home"])
     for place, name in enumerate(DETECTORS):
         rows["agreed"][:, place] = verdicts[name] > 0
-    rows["only_novel"] = verdicts["novelty_only"] & ~rows["is_extreme"]
-    rows["is_in_doubt"] = (
-        (verdicts["score"] > 0) & (verdicts["score"] < view.sure) & ~rows["is_extreme"]
-    )
+    is_close = (verdicts["score"] > 0) & (verdicts["score"] < view.sure)
+    rows["is_in_doubt"] = (is_close | columns.get("is_in_doubt", False)) & ~rows["is_extreme"]
     return rows

@@ -62,7 +62,8 @@ class View:
     `refused_logins`, `attackers`, `victims` and `ports`, and any of these, for each reading:
     `group`, to keep a subject's episodes apart; `signature`; `subnet`, to keep its habits apart;
     `address`, if the sample's is not the
-    attacker's; `is_extreme`, which no model may overrule; and `does_harm`.
+    attacker's; `is_extreme`, which no model may overrule; `is_in_doubt`,
+    whatever the score; and `does_harm`.
     """
 
     name: str

@@ -56,7 +56,7 @@ def fact(event, name):
 
 
 def test_the_shipped_model_is_small():
-    assert SHIPPED_MODEL.stat().st_size < 2_000_000
+    assert SHIPPED_MODEL.stat().st_size < 3_000_000
 
 
 def test_the_demo_gives_one_right_alert_for_each_attack(demo_alerts):

@@ -74,9 +74,8 @@ def test_old_evidence_fades():
 
 def test_novelty_alone_needs_more_evidence_and_is_only_unusual():
     assert Judged().talk(4, pause=1, kind="r2l", hot=1, novel=True).reports() == []
-    judged = Judged().talk(10, pause=1, kind="r2l", hot=1, novel=True).scan(range(50))
-    alerts = judged.alerts(correlator_of(flagging(novel=True, scan=PROBES)))
-    assert [(alert.kind, alert.severity) for alert in alerts] == [("unusual", 3)] * 2
+    alerts = Judged().talk(10, pause=1, kind="r2l", hot=1, novel=True).alerts()
+    assert [(alert.kind, alert.severity) for alert in alerts] == [("unusual", 3)]
 
 
 @pytest.mark.parametrize(
