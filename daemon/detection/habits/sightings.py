@@ -133,6 +133,8 @@ def _place(habits: Habits, ranges: Ranges, learns: bool, record: Row, sighting: 
         to_home = to_home or home.is_learned(habits.homes, record.dest_ip)
     sighting.from_home, sighting.to_home = from_home, to_home
     sighting.is_local = from_home or not to_home
+    if to_home and record.name_source != NameSource.question:  # anyone can claim such a name
+        sighting.is_routine &= record.name_source == NameSource.proxy
     is_unicast = record.opening == Opening.syn or record.opening == Opening.datagram
     if is_unicast and not (record.failed or record.revision or record.record_type):
         habits.state.conversations += 1

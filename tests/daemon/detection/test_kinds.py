@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.verdicts import HOST, OUTSIDER, Judged, correlator_of, flagging, shipped
+from support.verdicts import HOST, OUTSIDER, Judged, correlator_of, flagging, named, shipped
 from wirewren.daemon.detection.kinds import break_in, root
 from wirewren.daemon.scorer import Scorer
 from wirewren.daemon.shipping.exhibits import records_of_traffic
@@ -78,3 +78,10 @@ def test_servers_that_many_hosts_use_are_no_lateral_movement(other_users, alerts
     for server in range(12):
         judged.talk(1, 1_400_000 + server, dest=f"10.2.0.{server}", **smb)
     assert len(judged.alerts(correlator_of(flagging(lateral=6)))) == alerts
+
+
+@pytest.mark.parametrize(("server", "alerts"), [("10.0.0.1", 1), (OUTSIDER, 0)])
+def test_a_popular_name_hides_nothing_that_is_done_to_a_server_of_ours(server, alerts):
+    missing = {"app_protocol": AppProtocol.http, "requests": 1, "error_replies": 1}
+    judged = Judged().talk(40, pause=1, dest=server, **missing, **named("www.google.com"))
+    assert len(judged.alerts(correlator_of(flagging(paths=20)))) == alerts
