@@ -25,7 +25,7 @@ _CANDIDATES = 8  # entries compared when one must be given up
 _ANY_PORT = -1
 _OUTCOME = mask_of([FIELDS["num_accepted_logins"]])
 # A connection to one of these is a login, even where none can be seen in it.
-_IS_FOR_LOGINS = np.isin(list(AppProtocol.__members__), ("ssh", "rdp", "vnc", "telnet", "ftp"))
+_IS_FOR_LOGINS = np.isin(list(AppProtocol.__members__), ("ssh", "rdp", "vnc", "telnet"))
 # What an entry is about. Numba would compile each step twice for a plain True and False.
 SOURCE, SERVICE = np.True_, np.False_
 

@@ -124,6 +124,23 @@ def beacon_to_peer_list(scene: Scene) -> None:
                 poller.call(own)
 
 
+def peer_to_peer_bot(scene: Scene) -> None:
+    """At each wake-up it calls every bot on its list, each on a port of its own."""
+    dice, client = scene.dice, Client.drawn(scene, scene.insider())
+    speech: Speech = dice.choice(("udp", "udp", "tcp"))
+    peers = [Destination(scene, None, speech, dice.port()) for _ in range(dice.count(10, 60))]
+    poller, gap, gone = Poller.drawn(client, peers[0]), dice.spread(0.1, 5), dice.uniform(0, 0.6)
+    times = timetable(dice, dice.count(12, 80), dice.pace(300, HOUR), dice.spread(0.002, 0.1), 0)
+    with cover(client, times[-1]), scene.attack("beacon", "beacon", client.host, None):
+        for place, peer in enumerate(peers):
+            poller.service, own = peer, [time + place * gap for time in times]
+            if not dice.chance(gone):
+                poller.call(own)
+                continue
+            for time in own:
+                client.fail(peer, time, 0)
+
+
 def beacon_through_proxy(scene: Scene) -> None:
     client, service = Client.drawn(scene, scene.insider()), _controller(scene, None, _WEB)
     service.name = service.told_name = _maybe_name(scene) or _maybe_name(scene)
@@ -198,5 +215,5 @@ SCENARIOS = by_name(
     http_beacon, tls_beacon, tcp_beacon, udp_beacon, beacon_to_rare_name, beacon_to_dynamic_name,
     beacon_to_inside_controller, beacon_to_changing_addresses, beacon_to_peer_list,
     beacon_through_proxy, beacon_to_dead_controller, beacon_in_one_connection, dns_beacon,
-    web_beacon_to_inside_controller, tireless_beacon,
+    web_beacon_to_inside_controller, tireless_beacon, peer_to_peer_bot,
 )  # fmt: skip

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 
-from wirewren.daemon.synthetic import names
+from wirewren.daemon.synthetic import dns, names
 from wirewren.daemon.synthetic.arp import Segment
 from wirewren.daemon.synthetic.clients import Client, Destination
-from wirewren.daemon.synthetic.conversations import Icmp, quote_error, raw_ip
+from wirewren.daemon.synthetic.conversations import Icmp, Udp, ping, quote_error, raw_ip
 from wirewren.daemon.synthetic.desktops import cover
 from wirewren.daemon.synthetic.dice import DAY, Dice
 from wirewren.daemon.synthetic.frames import SYN
@@ -108,6 +108,26 @@ def glancing_sweep(scene: Scene) -> None:
         [(host, port) for host in hosts],
         _times(dice, len(hosts), 1 / 900, 20),
     )
+
+
+def sweep_of_public_site(scene: Scene) -> None:
+    """An outsider tries a large site's public addresses at random, some of them several times."""
+    dice, scene.attacker = scene.dice, scene.outside()
+    way, port = dice.choice(("ping", "udp", "dns", "tcp")), dice.port((53, 80, 123, 443), 0.5)
+    scanner = Scanner.drawn(scene, None if way == "udp" else SYN, open_share=0.05)
+    hosts = [scene.outside() for _ in range(dice.size(30, 800, least=20, most=2000))]
+    hosts += dice.choices(hosts, k=len(hosts) * dice.choice((0, 0, 1, 2)))
+    dice.shuffle(hosts)
+    own_port, asked = scene.attacker.next_port(), names.rare_name(dice)
+    with scene.attack("host sweep", "scan", scene.attacker, None):
+        for host, time in zip(hosts, _times(dice, len(hosts), 1 / 200, 200), strict=True):
+            if way == "ping":
+                ping(scene, scene.attacker, host, time, answered=dice.chance(scanner.open_share))
+            elif way == "dns":
+                udp = Udp(scene, scene.attacker, host, 53, time, own_port)
+                dns.ask(udp, asked, dns.Type.TXT, dns.Result.SILENCE)
+            else:
+                scanner.probe(host, port, time)
 
 
 def open_port_sweep(scene: Scene) -> None:
@@ -229,6 +249,7 @@ def one_sided_path_scan(scene: Scene) -> None:
 SCENARIOS = by_name(
     any_port_sweep, patient_sweep, any_pace_port_scan, patient_port_scan, scattered_worm,
     open_port_sweep, open_port_scan, device_worm, glancing_sweep,
+    sweep_of_public_site,
     shared_scan, arp_sweep, ip_protocol_scan, web_path_scan, kept_alive_path_scan,
     one_sided_path_scan,
 )  # fmt: skip

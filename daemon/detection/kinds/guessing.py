@@ -54,7 +54,7 @@ TOPICS = (
 _PAIR, _SOURCE, _SERVICE = range(len(TOPICS))
 _FEWEST_PEERS = 3  # with fewer, the profiles of the pairs say it all
 _PASSWORD_BYTES = 32  # by which two tries may differ in size
-_BEYOND_DOUBT = 200  # refusals of different passwords, with no login
+_BEYOND_DOUBT = 200  # refusals of different passwords or accounts, with hardly a login
 
 _COUNTS = counts_of(
     "tries refused hidden blind accepted connections peers strangers near new_accounts "
@@ -161,7 +161,8 @@ def _measure(readings: Readings) -> Columns:
     tries, peers, connections = counts["tries"], counts["peers"], counts["connections"]
     # Sizes say something only where neither outcomes nor passwords can be seen.
     is_opaque = counts["refused"] + counts["new_secrets"] + counts["old_secrets"] == 0
-    is_relentless = np.minimum(counts["refused"], counts["new_secrets"]) >= _BEYOND_DOUBT
+    varied = np.maximum(counts["new_secrets"], counts["new_accounts"])
+    is_relentless = np.minimum(counts["refused"], varied) >= _BEYOND_DOUBT
     return {
         **{field.name: ratio(counts[field.name], tries) for field in _SHARES},
         "tries": tries,
@@ -171,10 +172,9 @@ def _measure(readings: Readings) -> Columns:
         "per_peer": ratio(tries, peers),
         "strangers": ratio(counts["strangers"], peers),
         "near": ratio(counts["near"], peers - 1),
-        "per_connection": ratio(tries, connections),
         "daily": ratio(DAY * tries, readings.seconds),
         "stale": ratio(np.minimum(counts["old_secrets"], counts["old_accounts"]), tries),
-        "varied": ratio(np.maximum(counts["new_secrets"], counts["new_accounts"]), tries),
+        "varied": ratio(varied, tries),
         "alike": is_opaque * ratio(counts["alike"], connections - 1),
         "resized": is_opaque * ratio(counts["resized"], connections - 1),
         **{
@@ -188,7 +188,8 @@ def _measure(readings: Readings) -> Columns:
         "attackers": np.where(topics == _SERVICE, peers, 0),
         "victims": np.where(topics == _SOURCE, peers, 0),
         "group": topics == _SERVICE,
-        "is_extreme": is_relentless & (topics == _PAIR) & (counts["accepted"] == 0),
+        "is_extreme": is_relentless & (topics == _PAIR) & (20 * counts["accepted"] < tries),
+        "is_in_doubt": 2 * counts["blind"] > tries,  # a script's short sessions look the same
     }
 
 
@@ -219,7 +220,6 @@ TRIES = View(
         amount("refusals", "refused logins"),
         amount("peers", "hosts at the other end"),
         amount("per_peer", "tries for each of those"),
-        amount("per_connection", "tries in a connection"),
         amount("daily", "tries a day"),
         amount("sent", "bytes sent in an unreadable connection"),
         amount("answered", "bytes answered in an unreadable connection"),

@@ -38,7 +38,15 @@ from wirewren.daemon.detection.profiles.view import (
 from wirewren.feature_extraction.jit import kernel, step
 from wirewren.feature_extraction.jit.hashing import NONE
 from wirewren.feature_extraction.jit.intrinsics import signed
-from wirewren.feature_extraction.schema import SECOND, ConnState, Opening, Protocol, Records, Row
+from wirewren.feature_extraction.schema import (
+    SECOND,
+    ConnState,
+    NameSource,
+    Opening,
+    Protocol,
+    Records,
+    Row,
+)
 from wirewren.feature_extraction.schema.services import AppProtocol
 
 TOPICS = (
@@ -68,7 +76,7 @@ def _count_target(counts: Row, record: Row, sighting: Row) -> None:
     is_silent = record.dst_packets == 0 or record.conn_state == ConnState.S0
     is_refused = record.conn_state == ConnState.REJ or record.opening != Opening.syn
     counts.targets += 1
-    counts.unnamed += not sighting.standing
+    counts.unnamed += not sighting.standing or record.name_source == NameSource.question
     counts.failed += failed
     counts.silent += failed and is_silent
     counts.opened += failed and is_tcp and not (is_silent or is_refused)
@@ -201,7 +209,7 @@ def _measure(readings: Readings) -> Columns:
         "sent": ratio(counts["sent"], targets),
         "answered": ratio(counts["answered"], targets),
         "has_paused": readings.when["place"] == TIMED,
-        "from_inside": readings.sightings["is_local"],
+        "from_inside": readings.sightings["from_home"],
         "connections": np.where(topics == _ANY, counts["failed"], counts["unnamed"]),
         "attackers": counts["sources"],
         "victims": np.where(topics == _HOSTS, counts["unnamed"], 0),
