@@ -24,8 +24,8 @@ def admitted(records: Records, site: Site) -> Records:
 
 
 def need_verdicts(records: Records) -> NDArray[np.bool_]:
-    """Say which records may show an exploit or a shell. The other kinds show in profiles."""
-    return np.asarray((records["hot"] | records["num_compromised"] | records["root_shell"]) > 0)
+    """Say which records may show an exploit. The other kinds are facts, or show in profiles."""
+    return np.asarray((records["hot"] | records["num_compromised"]) > 0)
 
 
 @step(forceinline=True)

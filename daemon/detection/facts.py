@@ -12,6 +12,7 @@ from wirewren.feature_extraction.jit import step
 from wirewren.feature_extraction.schema import Opening, Protocol, Row
 from wirewren.feature_extraction.schema.services import SERVICES, AppProtocol
 
+_BY_SU = 2
 _IS_TERMINAL = np.isin(SERVICES, ("telnet", "login"))
 
 
@@ -23,7 +24,10 @@ def is_at_a_terminal(record: Row) -> bool:
 
 @step(forceinline=True)
 def shows_a_root_shell(record: Row) -> bool:
-    return bool(record.root_shell and not is_at_a_terminal(record))
+    """At a terminal it counts if an ordinary user logged in, and did not give `su` a password."""
+    is_unearned = record.num_accepted_logins and not record.is_host_login
+    is_unearned = is_unearned and record.su_attempted != _BY_SU
+    return bool(record.root_shell and (is_unearned or not is_at_a_terminal(record)))
 
 
 @step(forceinline=True)

@@ -49,7 +49,7 @@ _REAL = (16, 8)  # of ordinary work, and of attacks
 # All ordinary work weighs this much beside all attacks: more where attacks often look like it.
 _ORDINARY = {"scan": 1.3, "guessing": 1.0, "flood": 2.0, "beacon": 4.0, "paths": 2.0}
 _ESTABLISHED = 64  # check-ins
-_LESSER, _LEAST = 0.3, 0.01
+_LESSER = 0.3
 # Every site has much that resembles these, so a narrow verdict is more often wrong than right.
 _EVERYDAY, _THRESHOLD = ("scan", "flood", "guessing", "beacon"), 0.6
 _REMEMBERED = 3000  # rows that the model keeps for `learn`
@@ -101,18 +101,13 @@ def train_view(name: str, lessons: Sequence[ProfileLesson], seed: int) -> Judge:
 def _worth(lesson: ProfileLesson, rows: Matrix) -> Floats | float:
     """A real beacon goes on, so a short recording of one says little.
 
-    One to an inside host has the lowest severity, so to mistake ordinary polling costs less. A lone
-    check of a web server is the very image of one, and may alert once.
+    One to an inside host has the lowest severity, so to mistake ordinary polling costs less.
     """
     if lesson.view != "beacon":
         return 1.0
     if lesson.is_attack:
         return math.sqrt(min(lesson.sizes.max() / _ESTABLISHED, 1.0))
-    seen = dict(zip(FEATURES["beacon"].names, rows.T, strict=True))
-    is_web = seen["family"] == FEATURES["beacon"].categories["family"].index("HTTP")
-    return np.where(
-        seen["is_inside"], np.where(is_web & (seen["fellows"] <= 2), _LEAST, _LESSER), 1.0
-    )
+    return np.where(rows[:, FEATURES["beacon"].names.index("is_inside")], _LESSER, 1.0)
 
 
 def _shares(lesson: ProfileLesson) -> Floats:

@@ -262,7 +262,7 @@ def add_suspicion(
     kind: Row = table.kinds[episode.key[KIND]]
     _count_ends(table, episode, record, suspicion.address, ends_of(record, kind.about_victim))
     # A busy subject's profile is older than the attack. Where there is context, that knows better.
-    if 2 * episode.connections < suspicion.connections:
+    if 4 * episode.connections < suspicion.connections:
         episode.start_time = min(episode.start_time, suspicion.start_time)
         episode.is_diffuse = True
     episode.end_time = max(episode.end_time, record.end_time)

@@ -123,7 +123,9 @@ def test_darpas_port_scan_is_an_episode_and_ordinary_connections_are_in_none(dat
     events = episodes(data / "darpa" / "sample_data01.tcpdump.gz")
     (scan,) = (event for event in of_class(events, "probe") if event["proto"] == "TCP")
     assert scan["src_ip"] == "192.168.1.30"
-    assert "22:03:52" <= scan["flow"]["start"][11:19] <= scan["flow"]["end"][11:19] <= "22:03:59"
+    # Its probes begin at 22:03:52. Four FTP transfers to new ports, just before, count as well.
+    assert "22:03:16" <= scan["flow"]["start"][11:19] <= "22:03:54"
+    assert "22:03:54" <= scan["flow"]["end"][11:19] <= "22:03:59"
     # The sample also holds a slow ping sweep, and guessing that its list dates from 21:58:45.
     for event in (event for event in events if event is not scan):
         guessing = event in of_class(events, "r2l") and event["flow"]["start"][11:19] >= "21:58:45"

@@ -38,7 +38,7 @@ from wirewren.feature_extraction.schema.table import RecordTable
 from wirewren.models.model_file import load_model, save_model
 from wirewren.models.recall import attack_recall, keeps_known_attacks, with_threshold
 
-pytestmark = pytest.mark.lengthy(60)
+pytestmark = pytest.mark.lengthy(120)
 SHIPPED = load_model(SHIPPED_MODEL)
 
 

@@ -106,11 +106,12 @@ def test_a_habit_is_left_out_even_if_its_first_episode_is_confirmed(sample):
 
 
 def test_what_another_alert_covers_is_not_confirmed_with_it(sample):
-    beacon = probes(SCANNER, [(SERVER, 8443)] * 24, start=45, pause=60)
+    beacon = probes(SCANNER, [(SERVER, 8443)] * 24, start=45, pause=5)
     assert [each.alert.kind for each in sample([beacon], beacon=8)[0]] == ["beacon"]
-    episodes, lessons = sample([port_scan(), beacon], confirm=[0], scan=250, beacon=8)
-    assert [each.alert.kind for each in episodes] == ["scan"] and not ordinary(lessons)
-    assert len(lessons["scan"].confirmed.rows) and not len(lessons["beacon"].confirmed.rows)
+    flood = probes(SCANNER, [(SERVER, 80)] * 400, pause=0.001)
+    episodes, lessons = sample([flood, beacon], confirm=[0], flood=250, beacon=8)
+    assert [each.alert.kind for each in episodes] == ["flood"] and not ordinary(lessons)
+    assert len(lessons["flood"].confirmed.rows) and not len(lessons["beacon"].confirmed.rows)
 
 
 @pytest.mark.parametrize("entry", [{}, {"class": "probe"}, {"class": "dos"}, {"port": 8}])

@@ -24,7 +24,7 @@ STORIES = {
     "controlled": ("tls_beacon", "random_dga", "lateral_smb", "bulk_exfiltration"),
     "tunnels": ("dns_tunnel", "icmp_tunnel", "two_way_poisoning"),
     "break-in": ("patient_sweep", "paced_ftp_guessing", "host_spraying", "web_path_scan"),
-    "flood": ("small_syn_flood", "beacon_in_one_connection"),
+    "flood": ("small_syn_flood", "tcp_beacon"),
 }
 
 

@@ -87,10 +87,15 @@ def test_one_crafted_packet_is_a_fact(fields):
     assert (alert.signature_id, alert.reasons.detectors) == (1990013, None)
 
 
-def test_root_at_a_terminal_counts_only_if_the_detectors_flag_it():
-    assert len(Judged().add("u2r", 0, root_shell=1, service=TELNET).closed()) == 1
-    assert Judged().add("normal", 0, root_shell=1, service=TELNET).reports() == []
-    assert Judged().add("u2r", 0, service=TELNET, root_shell=1, su_attempted=2).reports() == []
+@pytest.mark.parametrize("verdict", ["normal", "u2r"])
+def test_root_at_a_terminal_counts_only_if_an_ordinary_user_got_it_without_su(verdict):
+    def alerts(**fields):
+        return len(Judged().add(verdict, 0, root_shell=1, service=TELNET, **fields).closed())
+
+    assert alerts(num_accepted_logins=1) == 1
+    assert alerts() == 0  # the login was not captured
+    assert alerts(num_accepted_logins=1, is_host_login=1) == 0
+    assert alerts(num_accepted_logins=1, su_attempted=2) == 0
 
 
 @pytest.mark.parametrize(
