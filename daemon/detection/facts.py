@@ -28,7 +28,7 @@ def shows_a_root_shell(record: Row) -> bool:
 
     A lost packet can hide the `su`, so a prompt alone is not enough there.
     """
-    is_unearned = record.num_accepted_logins and not record.is_host_login
+    is_unearned = record.opening == Opening.syn and not record.is_host_login
     is_unearned = is_unearned and record.su_attempted != _BY_SU and record.num_root
     return bool(record.root_shell and (is_unearned or not is_at_a_terminal(record)))
 

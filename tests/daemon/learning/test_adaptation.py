@@ -114,7 +114,9 @@ def test_a_confirmed_exploit_retrains_its_ensemble_and_no_other_sensors_mark_doe
     foreign = Stored(replace(alert, origin={"host": "far"}), False)
     assert "sensor" not in adapted(path, marks=[foreign]).lessons
     assert "sensor" not in adapted(path, marks=[Stored(alert, True)]).lessons
-    result = adapted(path, marks=[Stored(alert, False)])
+    few = SHIPPED.sensor.memory.thinned(np.random.default_rng(0), 4000)  # to train quickly
+    model = replace(SHIPPED, sensor=replace(SHIPPED.sensor, memory=few))
+    result = adapted(path, model, marks=[Stored(alert, False)])
     assert not result.after.episodes and "flows" not in result.lessons
     assert keeps_known_attacks(result.model.sensor)
 

@@ -93,11 +93,11 @@ def test_root_at_a_terminal_counts_only_if_an_ordinary_user_got_it_without_su(ve
         usual = {"root_shell": 1, "service": TELNET, "num_root": 1}
         return len(Judged().add(verdict, 0, **usual | fields).closed())
 
-    assert alerts(num_accepted_logins=1) == 1
-    assert alerts(num_accepted_logins=1, num_root=0) == 0  # `su` may have been missed
-    assert alerts() == 0  # the login was not captured
-    assert alerts(num_accepted_logins=1, is_host_login=1) == 0
-    assert alerts(num_accepted_logins=1, su_attempted=2) == 0
+    assert alerts() == 1
+    assert alerts(num_root=0) == 0  # `su` may have been missed
+    assert alerts(opening=Opening.data) == 0  # the login was not captured
+    assert alerts(is_host_login=1) == 0
+    assert alerts(su_attempted=2) == 0
 
 
 @pytest.mark.parametrize(
